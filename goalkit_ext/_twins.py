@@ -1,0 +1,143 @@
+"""The kernels in pure Python. `_speedups.pyx` gives the same results and raises the same errors."""
+
+import operator
+import re
+from collections.abc import Iterable
+from typing import Literal, Protocol
+
+BACKEND: Literal["cython", "python"] = "python"
+
+_ENTRY_FRAME_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
+_SHORT_ESCAPES = b'"\\\b\t\n\f\r'  # two bytes each, as \n
+_LONG_ESCAPES = bytes(set(range(0x20)) - set(_SHORT_ESCAPES))  # six bytes each, as \u001b
+_UNESCAPED = bytes(set(range(0x100)) - set(_SHORT_ESCAPES + _LONG_ESCAPES))
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_CJK_RUN = re.compile(
+    "["
+    "\u1100-\u11ff"  # Hangul jamo
+    "\u2e80-\u4dbf"  # radicals, punctuation, kana, Bopomofo, enclosed and squared forms, Han extension A
+    "\u4e00-\u9fff"  # Han
+    "\ua960-\ua97f"  # Hangul jamo extended A
+    "\uac00-\ud7ff"  # Hangul syllables, jamo extended B
+    "\uf900-\ufaff"  # Han compatibility
+    "\ufe10-\ufe1f"  # vertical punctuation
+    "\ufe30-\ufe6f"  # compatibility and small punctuation
+    "\uff00-\uffef"  # full-width and half-width forms
+    "\U0001aff0-\U0001b16f"  # kana supplements
+    "\U00020000-\U0003ffff"  # the two ideographic planes
+    "]+"
+)
+
+
+class SizedEntry(Protocol):
+    """A catalog entry that was sized when it was made."""
+
+    @property
+    def size_bytes(self) -> int: ...
+
+
+def utf8_size(text: str) -> int:
+    """The bytes that `text` takes in UTF-8."""
+    return len(text) if str.isascii(text) else len(_encode(text))
+
+
+def json_size(text: str) -> int:
+    """The bytes that `text` takes as a JSON string in UTF-8, quotes included."""
+    return _escaped_size(text) + 2
+
+
+def truncate_utf8(text: str, max_bytes: int) -> str:
+    """The longest prefix of whole code points within `max_bytes` of UTF-8."""
+    end = _checked_limit(text, max_bytes)
+    data = _encode(text[: end + 1])
+    if len(data) <= end:
+        return text
+    while _is_continuation(data[end]):
+        end -= 1
+    return data[:end].decode("utf-8", "surrogatepass")
+
+
+def truncate_utf8_tail(text: str, max_bytes: int) -> str:
+    """The longest suffix of whole code points within `max_bytes` of UTF-8."""
+    limit = _checked_limit(text, max_bytes)
+    data = _encode(text[-limit - 1 :])
+    if len(data) <= limit:
+        return text
+    start = len(data) - limit
+    while start < len(data) and _is_continuation(data[start]):
+        start += 1
+    return data[start:].decode("utf-8", "surrogatepass")
+
+
+def truncate_json(text: str, max_bytes: int) -> str:
+    """The longest prefix of whole code points within `max_bytes` once JSON-escaped, quotes excluded."""
+    limit = _checked_limit(text, max_bytes)
+    kept = _escaped_fit(text[:limit], limit)
+    return text if kept == len(text) else text[:kept]
+
+
+def truncate_json_tail(text: str, max_bytes: int) -> str:
+    """The longest suffix of whole code points within `max_bytes` once JSON-escaped, quotes excluded."""
+    limit = _checked_limit(text, max_bytes)
+    kept = _escaped_fit(text[: -limit - 1 : -1], limit)
+    return text if kept == len(text) else text[len(text) - kept :]
+
+
+def entry_size(ref: str, provenance: str, turn_id: str, preview: str, proof_kind: str, /) -> int:
+    """The bytes of one catalog entry as a compact JSON object."""
+    return _ENTRY_FRAME_BYTES + sum(map(json_size, (ref, provenance, turn_id, preview, proof_kind)))
+
+
+def catalog_size(entries: Iterable[SizedEntry]) -> int:
+    """The bytes of `entries` as a compact JSON array, found without encoding them."""
+    sizes = [operator.index(entry.size_bytes) for entry in entries]
+    return 2 + sum(sizes) + max(len(sizes) - 1, 0)
+
+
+def has_surrogate(text: str) -> bool:
+    """Whether `text` holds a surrogate, which UTF-8 cannot encode."""
+    return not str.isascii(text) and _SURROGATE.search(text) is not None
+
+
+def count_tokens(text: str) -> int:
+    """An estimate: one token per CJK character, plus a quarter of the other characters, rounded up."""
+    others = len(text) if str.isascii(text) else len(_CJK_RUN.sub("", text))
+    return len(text) - others + (others + 3) // 4
+
+
+def _encode(text: str) -> bytes:
+    return str.encode(text, "utf-8", "surrogatepass")
+
+
+def _is_continuation(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
+
+
+def _checked_limit(text: str, max_bytes: int) -> int:
+    if not isinstance(text, str):
+        raise TypeError(f"expected str, got {type(text).__name__}")
+    limit = operator.index(max_bytes)
+    if limit < 0:
+        raise ValueError(f"max_bytes must not be negative, got {limit}")
+    return limit
+
+
+def _escaped_size(text: str) -> int:
+    data = _encode(text)
+    escaped = data.translate(None, _UNESCAPED)
+    return len(data) + len(escaped) + 4 * len(escaped.translate(None, _SHORT_ESCAPES))
+
+
+def _escaped_fit(text: str, room: int) -> int:
+    """How many leading characters fit. Each step sizes only the half in doubt, so the search is linear."""
+    if _escaped_size(text) <= room:
+        return len(text)
+    fits, overflows = 0, len(text)
+    while overflows - fits > 1:
+        middle = (fits + overflows) // 2
+        size = _escaped_size(text[fits:middle])
+        if size <= room:
+            fits, room = middle, room - size
+        else:
+            overflows = middle
+    return fits
