@@ -1,0 +1,256 @@
+# cython: language_level=3, binding=False, embedsignature=True, embedsignature.format=clinic
+# cython: freethreading_compatible=True
+"""The kernels in Cython. `_twins.py` gives the same results and raises the same errors.
+
+Each kernel gives every character a weight, then either sums the weights or finds how many characters fit
+a limit. The loops read the string's own storage and have no branches, so the C compiler vectorises them,
+once for each storage width and measure.
+"""
+
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+
+cdef extern from "Python.h":
+    int PyUnicode_KIND(object text)  # bytes per character: 1, 2 or 4
+    void* PyUnicode_DATA(object text)
+    bint PyUnicode_IS_ASCII(object text)
+    Py_ssize_t PyUnicode_GetLength(object text) except -1
+    object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t end)
+    Py_ssize_t PyNumber_AsSsize_t(object number, PyObject* overflow_error) except? -1
+
+cdef extern from *:
+    """
+    /* A plain branch picks AVX2, since target_clones needs ifunc, which musl lacks. */
+    #if defined(__GNUC__) && defined(__x86_64__) && defined(__linux__) && !defined(GOALKIT_NO_AVX2)
+    #define HAS_AVX2() __builtin_cpu_supports("avx2")
+    /* Cython has no syntax for attributes: the definition takes them from this declaration. */
+    __attribute__((target("avx2"), flatten)) static int64_t sum_avx2(int, int, const void *, Py_ssize_t);
+    #else
+    #define HAS_AVX2() 0
+    #endif
+    """
+    bint HAS_AVX2()
+
+ctypedef fused char_t:
+    uint8_t
+    uint16_t
+    uint32_t
+
+cdef enum:  # what is measured
+    UTF8_BYTES, JSON_BYTES, CJK_CHARS, SURROGATES
+
+cdef enum:  # which end is kept
+    HEAD, TAIL
+
+cdef enum:
+    BLOCK_CHARS = 8192  # at a weight of six each, the sum still fits 16 bits
+    STRIDE_CHARS = 512
+    STEP_CHARS = 16
+
+BACKEND = "cython"
+
+cdef int64_t ENTRY_FRAME_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
+
+
+# The weight of one character. The casts keep the arithmetic as narrow as the storage, for fuller vectors.
+
+cdef inline char_t within(char_t c, uint32_t first, uint32_t last) noexcept:
+    return first == <char_t>first and <char_t>(c - <char_t>first) <= <char_t>(last - first)
+
+
+cdef inline char_t utf8_bytes(char_t c) noexcept:
+    cdef char_t size = 1 + (c > 0x7F)
+    if char_t is not uint8_t:
+        size += c > 0x7FF
+    if char_t is uint32_t:
+        size += c > 0xFFFF
+    return size
+
+
+cdef inline char_t escape_bytes(char_t c) noexcept:
+    """What JSON adds: five bytes for a control character, or just a backslash where there is a short form."""
+    cdef char_t control = -<char_t>(c < 0x20)
+    cdef char_t short_form = -(within(c, 0x08, 0x0D) & <char_t>(c != 0x0B))  # \b \t \n \f \r
+    cdef char_t quoted = (c == 0x22) | (c == 0x5C)
+    return (control & 5) - (short_form & 4) + quoted
+
+
+cdef inline char_t is_cjk(char_t c) noexcept:
+    return (  # the twin names the ranges
+        within(c, 0x1100, 0x11FF) | within(c, 0x2E80, 0x4DBF) | within(c, 0x4E00, 0x9FFF)
+        | within(c, 0xA960, 0xA97F) | within(c, 0xAC00, 0xD7FF) | within(c, 0xF900, 0xFAFF)
+        | within(c, 0xFE10, 0xFE1F) | within(c, 0xFE30, 0xFE6F) | within(c, 0xFF00, 0xFFEF)
+        | within(c, 0x1AFF0, 0x1B16F) | within(c, 0x20000, 0x3FFFF)
+    )
+
+
+# Sums of weights.
+
+cdef inline uint16_t sum_block(int measure, const char_t* chars, Py_ssize_t count) noexcept:
+    cdef uint16_t total = 0
+    cdef Py_ssize_t i
+    if measure == UTF8_BYTES:
+        for i in range(count):
+            total += utf8_bytes(chars[i])
+    elif measure == JSON_BYTES:
+        for i in range(count):
+            total += <char_t>(utf8_bytes(chars[i]) + escape_bytes(chars[i]))
+    elif measure == CJK_CHARS:
+        for i in range(count):
+            total += is_cjk(chars[i])
+    else:
+        for i in range(count):
+            total += within(chars[i], 0xD800, 0xDFFF)
+    return total
+
+
+cdef inline int64_t sum_blocks(int measure, int width, const void* data, Py_ssize_t count) noexcept:
+    cdef int64_t total = 0
+    cdef Py_ssize_t start = 0, block
+    while start < count:
+        block = min(count - start, <Py_ssize_t>BLOCK_CHARS)
+        if width == 1:
+            total += sum_block(measure, <const uint8_t*>data + start, block)
+        elif width == 2:
+            total += sum_block(measure, <const uint16_t*>data + start, block)
+        else:
+            total += sum_block(measure, <const uint32_t*>data + start, block)
+        start += block
+    return total
+
+
+cdef int64_t sum_avx2 "sum_avx2"(int measure, int width, const void* data, Py_ssize_t count) noexcept:
+    return sum_blocks(measure, width, data, count)
+
+
+cdef int64_t sum_weights(int measure, int width, const void* data, Py_ssize_t count) noexcept:
+    if HAS_AVX2():
+        return sum_avx2(measure, width, data, count)
+    return sum_blocks(measure, width, data, count)
+
+
+cdef inline Py_ssize_t checked_length(text) except -1:
+    if not isinstance(text, str):  # a `str` argument would refuse subclasses, such as StrEnum
+        raise TypeError(f"expected str, got {type(text).__name__}")
+    return PyUnicode_GetLength(text)
+
+
+cdef inline int64_t weigh(int measure, text) except -1:
+    cdef Py_ssize_t length = checked_length(text)
+    cdef int width = PyUnicode_KIND(text)
+    if measure == UTF8_BYTES and PyUnicode_IS_ASCII(text):
+        return length
+    if measure in (CJK_CHARS, SURROGATES) and width == 1:
+        return 0
+    return sum_weights(measure, width, PyUnicode_DATA(text), length)
+
+
+# Truncation.
+
+cdef inline Py_ssize_t advance(
+    int measure, int end, const char_t* chars, Py_ssize_t length, Py_ssize_t kept, Py_ssize_t* room,
+    Py_ssize_t count,
+) noexcept:
+    """Keep `count` more characters for as long as they fit, taking their size out of `room`."""
+    cdef const char_t* run
+    cdef Py_ssize_t size
+    while count <= length - kept and count <= room[0]:
+        run = chars + (kept if end == HEAD else length - kept - count)
+        if count == STRIDE_CHARS:
+            size = <Py_ssize_t>sum_weights(measure, sizeof(char_t), run, count)
+        else:  # too short to repay a call
+            size = sum_block(measure, run, count)
+        if size > room[0]:
+            break
+        room[0] -= size
+        kept += count
+    return kept
+
+
+cdef inline Py_ssize_t fit(
+    int measure, int end, const char_t* chars, Py_ssize_t length, Py_ssize_t room
+) noexcept:
+    cdef Py_ssize_t kept = advance(measure, end, chars, length, 0, &room, STRIDE_CHARS)
+    kept = advance(measure, end, chars, length, kept, &room, STEP_CHARS)
+    return advance(measure, end, chars, length, kept, &room, 1)
+
+
+cdef inline object truncate(int measure, int end, text, max_bytes):
+    cdef Py_ssize_t kept, length = checked_length(text)
+    cdef Py_ssize_t room = PyNumber_AsSsize_t(max_bytes, NULL)  # clamps a huge limit
+    cdef const void* data = PyUnicode_DATA(text)
+    if room < 0:
+        raise ValueError(f"max_bytes must not be negative, got {max_bytes}")
+    if measure == UTF8_BYTES and PyUnicode_IS_ASCII(text):
+        kept = min(length, room)
+    elif PyUnicode_KIND(text) == 1:
+        kept = fit(measure, end, <const uint8_t*>data, length, room)
+    elif PyUnicode_KIND(text) == 2:
+        kept = fit(measure, end, <const uint16_t*>data, length, room)
+    else:
+        kept = fit(measure, end, <const uint32_t*>data, length, room)
+    if kept == length:
+        return text
+    if end == HEAD:
+        return PyUnicode_Substring(text, 0, kept)
+    return PyUnicode_Substring(text, length - kept, length)
+
+
+# The kernels.
+
+def utf8_size(text):
+    """The bytes that `text` takes in UTF-8."""
+    return weigh(UTF8_BYTES, text)
+
+
+def json_size(text):
+    """The bytes that `text` takes as a JSON string in UTF-8, quotes included."""
+    return weigh(JSON_BYTES, text) + 2
+
+
+def truncate_utf8(text, max_bytes):
+    """The longest prefix of whole code points within `max_bytes` of UTF-8."""
+    return truncate(UTF8_BYTES, HEAD, text, max_bytes)
+
+
+def truncate_utf8_tail(text, max_bytes):
+    """The longest suffix of whole code points within `max_bytes` of UTF-8."""
+    return truncate(UTF8_BYTES, TAIL, text, max_bytes)
+
+
+def truncate_json(text, max_bytes):
+    """The longest prefix of whole code points within `max_bytes` once JSON-escaped, quotes excluded."""
+    return truncate(JSON_BYTES, HEAD, text, max_bytes)
+
+
+def truncate_json_tail(text, max_bytes):
+    """The longest suffix of whole code points within `max_bytes` once JSON-escaped, quotes excluded."""
+    return truncate(JSON_BYTES, TAIL, text, max_bytes)
+
+
+def entry_size(ref, provenance, turn_id, preview, proof_kind, /):
+    """The bytes of one catalog entry as a compact JSON object."""
+    cdef int64_t total = ENTRY_FRAME_BYTES
+    for field in (ref, provenance, turn_id, preview, proof_kind):
+        total += weigh(JSON_BYTES, field) + 2
+    return total
+
+
+def catalog_size(entries):
+    """The bytes of `entries` as a compact JSON array, found without encoding them."""
+    cdef int64_t total = 2, count = 0
+    for entry in entries:
+        total += <Py_ssize_t>entry.size_bytes
+        count += 1
+    return total + max(count - 1, 0)
+
+
+def has_surrogate(text):
+    """Whether `text` holds a surrogate, which UTF-8 cannot encode."""
+    return weigh(SURROGATES, text) > 0
+
+
+def count_tokens(text):
+    """An estimate: one token per CJK character, plus a quarter of the other characters, rounded up."""
+    cdef int64_t cjk = weigh(CJK_CHARS, text)
+    return cjk + ((PyUnicode_GetLength(text) - cjk + 3) >> 2)
