@@ -1,0 +1,59 @@
+"""The async driver: it serves an operation's requests without ever blocking the event loop."""
+
+import asyncio
+import inspect
+from typing import TypeVar
+
+from goalkit.runtime.requests import POLL_SECONDS, Call, Operation, Request, Sleep, Unwanted
+from goalkit.stores.base import Store
+
+T = TypeVar("T")
+
+
+async def drive(store: Store, operation: Operation[T]) -> T:
+    """Run `operation`. If the task is cancelled, each commit so far stands, and a takeover carries on."""
+    try:
+        request = next(operation)
+        while True:
+            try:
+                answer = await _serve(store, request)
+            except Exception as error:
+                request = operation.throw(error)
+            else:
+                request = operation.send(answer)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+
+
+async def _serve(store: Store, request: Request) -> object:
+    if isinstance(request, Sleep):
+        await asyncio.sleep(request.seconds)
+        return None
+    if isinstance(request, Call):
+        return await _call_while_wanted(store, request)
+    method, arguments = request
+    return await asyncio.to_thread(method, *arguments) if store.blocking else method(*arguments)
+
+
+async def _call_while_wanted(store: Store, call: Call) -> object:
+    if call.wanted is None:
+        return await _call(call)
+    task = asyncio.ensure_future(_call(call))
+    try:
+        while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
+            if not await drive(store, call.wanted()):
+                raise Unwanted
+        return task.result()
+    finally:
+        if task.cancel():
+            await asyncio.gather(task, return_exceptions=True)
+
+
+async def _call(call: Call) -> object:
+    """Await an async callable. A sync one may block, so it gets a thread."""
+    function = call.function
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        return await function(call.argument)
+    answer = await asyncio.to_thread(function, call.argument)
+    return await answer if inspect.isawaitable(answer) else answer

@@ -1,0 +1,76 @@
+"""The store protocol. It is internal: hosts only open a store, pass it on, and close it.
+
+A store knows nothing of goals or blocks. For each conversation it keeps sheets and logs, and one commit
+replaces a sheet and appends to any logs, all or nothing, if the sheet is still the one that was read.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+from attrs import frozen
+
+from goalkit.errors import StoreError
+from goalkit.wire.shelf import Log, Sheet
+
+T = TypeVar("T")
+
+PAGE_BYTES = 4_000_000
+
+# A log, the number of the first new item, and the items.
+Append: TypeAlias = tuple[Log[Any], int, Sequence[Any]]
+
+
+@frozen
+class Head(Generic[T]):
+    """A sheet's value as one commit left it. No other commit, even after a delete, has the same stamp."""
+
+    stamp: int
+    value: T
+
+
+class Store(ABC):
+    """Where conversations are kept. Safe to share between threads. Get one from `open_store`."""
+
+    # Whether a call can wait on a disk or a network, and so must stay off an event loop.
+    blocking: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self.listeners: dict[str, list[Callable[[Any], object]]] = {}
+
+    @abstractmethod
+    def load(self, key: str, sheet: Sheet[T], known: Head[T] | None) -> Head[T] | None:
+        """The sheet, or None if it was never written. If it is still `known`, that very object, unread."""
+
+    @abstractmethod
+    def commit(
+        self, key: str, sheet: Sheet[T], base: Head[T] | None, value: T, appends: Sequence[Append]
+    ) -> Head[T] | None:
+        """Write `value` and `appends`; or nothing, and return None, if the sheet is no longer `base`."""
+
+    @abstractmethod
+    def read(self, key: str, log: Log[T], numbers: Sequence[int]) -> Sequence[T]:
+        """The items with these ascending or descending numbers, in that order.
+
+        To bound memory it may stop early, after about `PAGE_BYTES`, but never before the first item.
+        A number that is not there is `missing`.
+        """
+
+    @abstractmethod
+    def find(self, key: str, log: Log[T], numbers: range, needle: str, limit: int) -> Sequence[int]:
+        """Among `numbers`, the highest `limit` whose folded text holds `needle`, highest first."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of files and connections."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def missing(key: str, log: Log[Any]) -> StoreError:
+    message = f"Part of the {log.name} of {key!r} is gone: the conversation was deleted, or the store is damaged."
+    return StoreError(message, code="store_incomplete")

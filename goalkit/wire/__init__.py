@@ -1,0 +1,1 @@
+"""The edge: records to bytes and back, tool schemas, prompts, and providers' messages."""
