@@ -8,7 +8,7 @@ once for each storage width and measure.
 """
 
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint32_t
 
 cdef extern from "Python.h":
     int PyUnicode_KIND(object text)  # bytes per character: 1, 2 or 4
@@ -45,34 +45,40 @@ cdef enum:  # which end is kept
 cdef enum:
     BLOCK_CHARS = 8192  # at a weight of six each, the sum still fits 16 bits
     STRIDE_CHARS = 512
-    STEP_CHARS = 16
+    STEP_CHARS = 32  # GCC unrolls a loop of 16 instead of vectorising it
 
 BACKEND = "cython"
 
 cdef int64_t ENTRY_FRAME_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
 
 
-# The weight of one character. The casts keep the arithmetic as narrow as the storage, for fuller vectors.
+# The weight of one character. The casts keep the arithmetic narrow, so that a vector holds more of it.
 
 cdef inline char_t within(char_t c, uint32_t first, uint32_t last) noexcept:
+    """A range past what the storage can hold matches nothing."""
     return first == <char_t>first and <char_t>(c - <char_t>first) <= <char_t>(last - first)
 
 
-cdef inline char_t utf8_bytes(char_t c) noexcept:
-    cdef char_t size = 1 + (c > 0x7F)
-    if char_t is not uint8_t:
-        size += c > 0x7FF
-    if char_t is uint32_t:
-        size += c > 0xFFFF
-    return size
+cdef inline char_t third_and_fourth_bytes(char_t c) noexcept:
+    if char_t is uint8_t:
+        return 0
+    elif char_t is uint16_t:
+        return c > 0x7FF
+    else:
+        return (c > 0x7FF) + (c > 0xFFFF)
 
 
-cdef inline char_t escape_bytes(char_t c) noexcept:
-    """What JSON adds: five bytes for a control character, or just a backslash where there is a short form."""
-    cdef char_t control = -<char_t>(c < 0x20)
-    cdef char_t short_form = -(within(c, 0x08, 0x0D) & <char_t>(c != 0x0B))  # \b \t \n \f \r
-    cdef char_t quoted = (c == 0x22) | (c == 0x5C)
-    return (control & 5) - (short_form & 4) + quoted
+cdef inline char_t utf8_extra(char_t c) noexcept:
+    """The bytes past the first in UTF-8."""
+    return (c > 0x7F) + third_and_fourth_bytes(c)
+
+
+cdef inline uint8_t json_extra(char_t c) noexcept:
+    """The bytes past the first in UTF-8, once escaped."""
+    cdef uint8_t low = <uint8_t>min(c, <char_t>0xFF)  # whatever is escaped fits a byte
+    cdef uint8_t second_byte = (<int8_t>low < 0x20) | (low == 0x22) | (low == 0x5C)  # negative: not ASCII
+    cdef uint8_t long_form = (low < 0x20) ^ within(low, 0x08, 0x0D) ^ (low == 0x0B)  # all but \b\t\n\f\r
+    return second_byte + (-long_form & 4) + <uint8_t>third_and_fourth_bytes(c)
 
 
 cdef inline char_t is_cjk(char_t c) noexcept:
@@ -90,11 +96,13 @@ cdef inline uint16_t sum_block(int measure, const char_t* chars, Py_ssize_t coun
     cdef uint16_t total = 0
     cdef Py_ssize_t i
     if measure == UTF8_BYTES:
+        total = <uint16_t>count
         for i in range(count):
-            total += utf8_bytes(chars[i])
+            total += utf8_extra(chars[i])
     elif measure == JSON_BYTES:
+        total = <uint16_t>count
         for i in range(count):
-            total += <char_t>(utf8_bytes(chars[i]) + escape_bytes(chars[i]))
+            total += json_extra(chars[i])
     elif measure == CJK_CHARS:
         for i in range(count):
             total += is_cjk(chars[i])
