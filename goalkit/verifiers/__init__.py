@@ -1,0 +1,1 @@
+"""Verifiers and checkpointers: what judges a proposal, and what compresses the evidence."""
