@@ -1,5 +1,5 @@
 # cython: language_level=3, binding=False, embedsignature=True, embedsignature.format=clinic
-# cython: freethreading_compatible=True
+# cython: autotestdict=False, freethreading_compatible=True
 """The kernels in Cython. `_twins.py` gives the same results and raises the same errors.
 
 Each kernel gives every character a weight, then either sums the weights or finds how many characters fit
