@@ -1,17 +1,16 @@
 """A verifier that needs no model: a command's exit code decides."""
 
 import os
+import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
-from goalkit.core.verification import Verdict, VerificationRequest
+from goalkit.core.verification import Verdict
 from goalkit.errors import InputError, VerifierError
-
-if TYPE_CHECKING:
-    from goalkit.verifiers.process import Outcome
+from goalkit.verifiers.process import Outcome, run_process
+from goalkit.wire.request import VerificationRequest
 
 # With the command's name, a report stays under the size at which a stored reason is cut again.
 _REPORT_OUTPUT_BYTES = 6_000
@@ -49,7 +48,7 @@ class CommandVerifier:
 
     async def judge_async(self, request: VerificationRequest) -> Verdict:
         """The same verdict, off the event loop. Cancelling it ends the command's processes."""
-        import asyncio
+        import asyncio  # here, because it is slow to import and sync hosts have no use for it
 
         cancelled = threading.Event()
         judging = asyncio.ensure_future(asyncio.to_thread(judge, self, request, should_stop=cancelled.is_set))
@@ -69,9 +68,6 @@ def judge(
     if request.proposal.status is not ProposalStatus.COMPLETE:
         return Verdict(True, f"{request.proposal.reason} (This is the agent's word: no one judged it.)")
 
-    # Imported here to keep subprocess out of `import goalkit`.
-    from goalkit.verifiers.process import run_process
-
     try:
         outcome = run_process(
             verifier._command,
@@ -88,7 +84,7 @@ def judge(
     return Verdict(outcome.passed, report(verifier._command, outcome))
 
 
-def report(command: Sequence[str], outcome: "Outcome") -> str:
+def report(command: Sequence[str], outcome: Outcome) -> str:
     """How a check went, for the user and for the agent's next prompt."""
     if outcome.passed:
         return f"The check {_quoted(command)} passed."
@@ -98,8 +94,6 @@ def report(command: Sequence[str], outcome: "Outcome") -> str:
 
 
 def _quoted(command: Sequence[str]) -> str:
-    import shlex
-
     return f"`{clip(shlex.join(command), _REPORT_COMMAND_BYTES)}`"
 
 

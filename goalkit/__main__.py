@@ -1,0 +1,6 @@
+"""`python -m goalkit`."""
+
+from goalkit.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

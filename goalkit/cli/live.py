@@ -1,0 +1,111 @@
+"""Progress on a terminal: colour, and under the lines a footer that moves."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from goalkit import Runtime
+from goalkit.cli import terminal, wording
+from goalkit.cli.progress import Progress
+from goalkit.runtime.sync import catalog_of
+
+_TAIL_BYTES = 4_000
+_TAIL_LINES = 5
+_BAR_CELLS = 10
+
+
+class LiveProgress(Progress):
+    """All text reaches rich as `Text`, in which markup means nothing."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._console = Console(markup=False, emoji=False, highlight=False)
+        self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
+        # rich draws from a thread of its own, which reads these and never the store.
+        self._gauges = ""
+        self._wake_at: float | None = None
+        self._role = ""
+        self._since = time.monotonic()
+        self._tail = b""
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        live = Live(
+            console=self._console,
+            get_renderable=self._footer,
+            transient=True,
+            refresh_per_second=8,
+            redirect_stdout=False,
+        )
+        self.catch_up()
+        try:
+            live.start()
+            with super().showing():
+                yield
+        finally:
+            with _unless_hung_up():
+                live.stop()
+
+    def catch_up(self) -> None:
+        super().catch_up()
+        goal, catalog = self._runtime.goal, catalog_of(self._runtime)
+        if goal is None or catalog is None:
+            return
+        fill = wording.catalog_fill(catalog)
+        bar = ("#" * round(fill * _BAR_CELLS)).ljust(_BAR_CELLS, ".")
+        self._gauges = f"used {wording.usage(goal)} | catalog {bar} {fill:.0%}"
+        self._wake_at = goal.wake_at
+        if goal.open_turn is None and self._role:
+            self.started("")
+
+    def started(self, role: str) -> None:
+        self._role, self._since, self._tail = role, time.monotonic(), b""
+
+    def heard(self, chunk: bytes) -> None:
+        self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+
+    def ended(self, role: str, output: str, ending: str = "") -> None:
+        self._tail = b""
+        super().ended(role, output, ending)
+
+    def line(self, label: str, text: str, style: str) -> None:
+        # A grid, so that a long line wraps under itself and not under its label.
+        row = Table.grid()
+        row.add_column(no_wrap=True)
+        row.add_column(overflow="fold")
+        row.add_row(Text(label, style=style), Text(terminal.visible(text.rstrip())))
+        with _unless_hung_up():
+            self._console.print(row)
+
+    def _footer(self) -> RenderableType:
+        lines = self._tail.decode(errors="replace").rstrip().splitlines()[-_TAIL_LINES:]
+        tail = [_one_line(f"  | {line}", "dim") for line in lines]
+        self._spinner.text = _one_line(f"{self._activity()} | {self._gauges} | Ctrl-C pauses", "")
+        return Group(*tail, self._spinner)
+
+    def _activity(self) -> str:
+        if self._role:
+            return f"{self._role} {wording.duration(time.monotonic() - self._since)}"
+        wake_at = self._wake_at
+        return f"waiting {wording.duration(wake_at - time.time())}" if wake_at else "between turns"
+
+
+def _one_line(text: str, style: str) -> Text:
+    return Text(terminal.visible(text), style=style, no_wrap=True, overflow="crop")
+
+
+@contextmanager
+def _unless_hung_up() -> Iterator[None]:
+    """A terminal that has gone away must not keep the goal from being paused."""
+    try:
+        yield
+    except OSError:
+        with suppress(OSError):
+            terminal.abandon(sys.stdout)

@@ -1,0 +1,75 @@
+"""Where a goal is kept: which store, under which key."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from attrs import field, frozen
+
+from goalkit import Runtime, Store, open_store
+from goalkit.errors import GoalkitError
+
+STORE_VARIABLE = "GOALKIT_STORE"
+KEY_VARIABLE = "GOALKIT_KEY"
+TURN_VARIABLE = "GOALKIT_TURN"
+
+DEFAULT_STORE = os.path.join(".goalkit", "goals.db")
+DEFAULT_KEY = "default"
+
+
+@frozen
+class Place:
+    store: str = field(repr=False)  # a URL may hold a password
+    key: str
+    flags: tuple[str, ...] = field(default=(), repr=False)  # those by which the user named this place
+
+    @classmethod
+    def of(cls, arguments: argparse.Namespace) -> Self:
+        given = {name: value for name, value in vars(arguments).items() if name in ("store", "key")}
+        return cls(
+            given.get("store") or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
+            given.get("key") or os.environ.get(KEY_VARIABLE) or DEFAULT_KEY,
+            tuple(word for name, value in given.items() for word in (f"--{name}", value)),
+        )
+
+    @property
+    def target(self) -> str:
+        """The store's name from any folder."""
+        return os.path.abspath(os.path.expanduser(self.store)) if self._is_file else self.store
+
+    @property
+    def _is_file(self) -> bool:
+        return self.store != ":memory:" and "://" not in self.store
+
+    def command(self, words: str) -> str:
+        """A command on this place, as the user would type it."""
+        return f"`goalkit {words} {shlex.join(self.flags)}".rstrip() + "`"
+
+    def open(self, *, create: bool = False) -> Store:
+        """The store. Without `create`, a file that is not there is left so, and reads as empty."""
+        if self._is_file and not os.path.exists(self.target):
+            if not create:
+                return open_store(":memory:")
+            if self.store == DEFAULT_STORE:
+                _make_ignored_folder(os.path.dirname(self.target))
+        return open_store(self.target)
+
+    @contextmanager
+    def runtime(self) -> Iterator[Runtime]:
+        """A runtime for reading and commanding."""
+        with self.open() as store:
+            yield Runtime(store, self.key)
+
+    def no_goal(self) -> GoalkitError:
+        start = self.command("run OBJECTIVE --agent COMMAND --check COMMAND")
+        return GoalkitError(f"There is no goal {self.key!r} in {self.store}. Start one with {start}.")
+
+
+def _make_ignored_folder(folder: str) -> None:
+    """Keep the store out of `git status`, and so out of an agent's commits."""
+    os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(folder, ".gitignore"), "w", encoding="utf-8") as file:
+        file.write("*\n")

@@ -1,0 +1,118 @@
+"""What `run` shows as it goes, in plain lines. `live` adds to it on a terminal.
+
+The lines come from the journal, so they tell of what the agent and other terminals did too.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from goalkit import Cause, Goal, JournalEntry, Runtime, Status
+from goalkit.cli import terminal, wording
+from goalkit.cli.journal import entries_after, last_seq
+
+_SHOWN_LINES = 6
+_SHOWN_LINE_CHARS = 400
+
+# The label and the colour of each cause that gets a line. A stop is told once, by `stopped`.
+_LINES = {
+    Cause.EDIT: ("edited", "yellow"),
+    Cause.REPLACE: ("replaced", "yellow"),
+    Cause.USER_MESSAGE: ("user", "yellow"),
+    Cause.TAKEOVER: ("takeover", "yellow"),
+    Cause.PROPOSAL: ("proposes", "cyan"),
+    Cause.PROPOSAL_WITHDRAWN: ("withdrawn", "yellow"),
+    Cause.WAIT: ("waits", "cyan"),
+    Cause.TURN_FAILED: ("failed", "red"),
+    Cause.VERIFIER_ACCEPT: ("accepted", "green"),
+    Cause.VERIFIER_REJECT: ("rejected", "red"),
+    Cause.CHECKPOINT: ("compressed", "dim"),
+}
+
+
+class Progress:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._seq = last_seq(runtime)
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        unsubscribe = self._runtime.subscribe(lambda notice: self.catch_up())
+        try:
+            yield
+        finally:
+            unsubscribe()
+
+    def catch_up(self) -> None:
+        """Show what the journal has gained."""
+        for entry in entries_after(self._runtime, self._seq):
+            self._seq = entry.seq
+            self._show_entry(entry)
+
+    def began(self, goal: Goal) -> None:
+        self.line("Goal: ", _last_lines(goal.objective), "bold")
+
+    def began_turn(self, *, hand_off: bool) -> None:
+        self.catch_up()
+        if goal := self._runtime.goal:
+            note = " (the last: the budget is spent)" if hand_off else ""
+            self.line(f"Turn {wording.out_of(goal.turn_count + 1, goal.budget.turns)}", note, "bold")
+
+    def started(self, role: str) -> None:
+        """A command has started: the agent, the check or the verifier."""
+
+    def heard(self, chunk: bytes) -> None:
+        """The running command has printed something."""
+
+    def ended(self, role: str, output: str, ending: str = "") -> None:
+        self.catch_up()
+        self._item(role, f"{ending}\n{_last_lines(output)}".strip() or "(printed nothing)", "blue")
+
+    def stopped(self, goal: Goal) -> None:
+        self.catch_up()
+        turns = wording.out_of(goal.turn_count, goal.budget.turns)
+        title = f"{wording.status(goal).capitalize()} after {turns} turns."
+        if goal.status is Status.COMPLETE:
+            self.line(title, "", "bold green")
+        else:
+            self.line(title, "", "bold yellow")
+            self.line("  ", goal.last_reason or "", "")
+
+    def line(self, label: str, text: str, style: str) -> None:
+        # The work goes on, and the exit code tells, even if no one can read about it any more.
+        with suppress(OSError):
+            terminal.say(wording.labelled(label, text))
+
+    def _show_entry(self, entry: JournalEntry) -> None:
+        if entry.cause in _LINES:
+            label, style = _LINES[entry.cause]
+            first, _, rest = self._detail(entry).partition("\n")
+            self._item(label, f"{_last_lines(first)}\n{_last_lines(rest)}", style)
+
+    def _detail(self, entry: JournalEntry) -> str:
+        if entry.cause == Cause.TAKEOVER:
+            return "An earlier run left a turn open."
+        if entry.cause == Cause.USER_MESSAGE:
+            return self._runtime.evidence(entry.detail).content
+        return entry.detail
+
+    def _item(self, label: str, text: str, style: str) -> None:
+        self.line(f"  {label:<11}", text, style)
+
+
+def progress_for(runtime: Runtime) -> Progress:
+    if not sys.stdout.isatty():
+        return Progress(runtime)
+    # Imported here, so that only a run on a terminal pays for rich.
+    from goalkit.cli.live import LiveProgress
+
+    return LiveProgress(runtime)
+
+
+def _last_lines(text: str) -> str:
+    lines = text.strip().rsplit("\n", _SHOWN_LINES)
+    if len(lines) > _SHOWN_LINES:
+        lines[0] = "…"
+    return "\n".join(
+        line if len(line) <= _SHOWN_LINE_CHARS else f"{line[:_SHOWN_LINE_CHARS]}…" for line in lines
+    )

@@ -1,0 +1,67 @@
+"""What a command-line agent is told, and how to take that back out of what it prints."""
+
+import io
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from goalkit import ToolSpec, Turn
+from goalkit.core.marker import CLOSING, OPENING, mark, opens_with_marker
+
+PLACEHOLDER = "{prompt}"
+
+# Only a whole argument, or a flag's value: inside the script of `sh -c`, the prompt would be code.
+_SLOT = re.compile(rf"(--?[\w-]+=)?{re.escape(PLACEHOLDER)}")
+_ECHO_START = re.compile(rf"{OPENING}\r?\n")
+
+_GUIDE = """\
+Here you reach the goal's tools from your shell. What you print counts only as your words.
+- `goalkit exec -- COMMAND` runs a command and records its output as a fact that you can cite.
+- `goalkit tool NAME 'JSON'` calls one of the tools below; `-` in place of JSON reads standard input.
+If you end the turn with no proposal, the user's check is run for you, and a pass proposes completion."""
+
+
+def prompt_for(turn: Turn) -> str:
+    guide = mark(f"{_GUIDE}\n{describe_tools(turn.tools)}")
+    return f"{turn.prompt}\n{guide}\n"
+
+
+def describe_tools(tools: Sequence[ToolSpec]) -> str:
+    lines = []
+    for tool in tools:
+        lines += ["", f"{tool.name}: {tool.description}"]
+        lines += [_describe_argument(*item) for item in tool.parameters["properties"].items()]
+    return "\n".join(lines)
+
+
+def _describe_argument(name: str, schema: Mapping[str, Any]) -> str:
+    types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+    values = " | ".join(f'"{choice}"' for choice in schema.get("enum", ()) if choice is not None) or types[0]
+    optional = ", optional" if "null" in types else ""
+    return f"  {name} ({values}{optional}): {schema['description']}"
+
+
+def deliver(command: Sequence[str], prompt: str) -> tuple[list[str], str]:
+    """The arguments and the standard input that give `prompt` to `command`."""
+    if not any(map(_SLOT.fullmatch, command)):
+        return list(command), prompt
+    text = prompt.replace("\0", "\ufffd")  # no argument can hold a NUL
+    return [word.replace(PLACEHOLDER, text) if _SLOT.fullmatch(word) else word for word in command], ""
+
+
+def placeholder_warning(command: Sequence[str]) -> str | None:
+    if any(PLACEHOLDER in word and not _SLOT.fullmatch(word) for word in command):
+        return f"{PLACEHOLDER} is replaced only as a whole argument, or in --flag={PLACEHOLDER}."
+    return None
+
+
+def without_echo(output: str, prompt: str) -> str:
+    """The agent's own words. With the echo left in, they would be taken for goalkit's, and not recorded."""
+    ours = {line.strip() for line in prompt.splitlines()}
+    before, *echoes = _ECHO_START.split(output)
+    rests = ("".join(itertools.dropwhile(lambda line: line.strip() in ours, io.StringIO(e))) for e in echoes)
+    words = before + "".join(rest.removeprefix(CLOSING) for rest in rests)
+    if opens_with_marker(words):  # an echo whose lines were changed, as by `echo $PROMPT`
+        words = words.rpartition(CLOSING)[2].replace(OPENING, "")
+    return words

@@ -1,0 +1,100 @@
+"""`run`: start a goal, or carry one on."""
+
+import argparse
+from contextlib import suppress
+
+from goalkit import Budget, Goal, Limits, Runtime, Status, open_store
+from goalkit.cli import terminal, wording
+from goalkit.cli.agent import Job
+from goalkit.cli.commandline import shell_warning, split_command
+from goalkit.cli.exits import UsageError, exit_for
+from goalkit.cli.options import Commands, add_budget_flags, add_command, budget_from, count, duration_seconds
+from goalkit.cli.place import Place
+from goalkit.cli.prompt import PLACEHOLDER, placeholder_warning
+from goalkit.cli.session import Session
+from goalkit.errors import GoalkitError
+from goalkit.runtime.sync import grant_of
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands, "run", _run, "keep an agent working until the check passes", user_only=True
+    )
+    add = parser.add_argument
+    add("objective", nargs="?", metavar="OBJECTIVE", help="what to achieve; leave it out to carry on")
+    agent_help = (
+        f"started each turn, with the prompt on standard input or in place of a {PLACEHOLDER} argument"
+    )
+    add("--agent", required=True, metavar="COMMAND", help=agent_help)
+    add("--check", required=True, metavar="COMMAND", help="exits 0 only when the objective is met")
+    add("--replace", action="store_true", help="drop an unfinished goal for this one")
+    add_budget_flags(parser)
+    idle_help = "pause after this many turns in a row in which nothing moves (default: %(default)s)"
+    add("--idle-turns", type=count, default=Limits().idle_turns, metavar="N", help=idle_help)
+    timeout_help = "end the agent, or the check, after this long (default: %(default)s)"
+    add("--turn-timeout", type=duration_seconds, default="1h", metavar="TIME", help=timeout_help)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.objective is None and arguments.replace:
+        raise UsageError("--replace needs the new OBJECTIVE.")
+    job, place = _job(arguments), Place.of(arguments)
+    if arguments.objective is not None:
+        _rehearse(place.key, arguments.objective)
+    with place.open(create=arguments.objective is not None) as store:
+        session = Session(store, place, job, limits=Limits(idle_turns=arguments.idle_turns))
+        _prepare(session.runtime, place, arguments)
+        goal = session.work()
+        stored = session.runtime.goal  # none, if it was cleared under us
+    if stored and (next_step := wording.next_step(stored, place)):
+        with suppress(OSError):  # the exit code is the goal's, whether or not anyone is reading
+            terminal.say(next_step)
+    return exit_for(goal)
+
+
+def _job(arguments: argparse.Namespace) -> Job:
+    agent, check = split_command("--agent", arguments.agent), split_command("--check", arguments.check)
+    # `true && false` passes without a shell, so for the check a warning would not do.
+    if warning := shell_warning("--check", arguments.check):
+        raise UsageError(warning)
+    for warning in filter(None, (shell_warning("--agent", arguments.agent), placeholder_warning(agent))):
+        terminal.complain(f"warning: {warning}")
+    return Job(agent, check, arguments.turn_timeout)
+
+
+def _rehearse(key: str, objective: str) -> None:
+    """Have a bad key or objective refused before a store is made for it."""
+    with open_store(":memory:") as scratch:
+        Runtime(scratch, key).create(objective)
+
+
+def _prepare(runtime: Runtime, place: Place, arguments: argparse.Namespace) -> None:
+    """Leave in the store the goal that the command line asks for."""
+    goal, objective = runtime.goal, arguments.objective
+    budget = budget_from(arguments, Budget()) or Budget()
+    if goal is None:
+        if objective is None:
+            raise place.no_goal()
+        runtime.create(objective, budget=budget)
+    elif objective is not None and (arguments.replace or goal.status is Status.COMPLETE):
+        runtime.replace(objective, budget=budget, expect=goal.version)
+    elif objective is None or (goal.status is Status.ACTIVE and objective.strip() == goal.objective.strip()):
+        _regrant(runtime, goal, place, arguments)
+    else:
+        raise GoalkitError(
+            f"There is an unfinished goal ({goal.status}): {goal.objective[:200]!r}. "
+            f"Add --replace to drop it. {wording.next_step(goal, place)}".rstrip()
+        )
+
+
+def _regrant(runtime: Runtime, goal: Goal, place: Place, arguments: argparse.Namespace) -> None:
+    """Apply the budget flags to a goal that is carried on."""
+    grant = grant_of(runtime)
+    budget = budget_from(arguments, grant)
+    if budget is None or goal.status is Status.COMPLETE:
+        return
+    if goal.status is not Status.ACTIVE:
+        terminal.complain(f"warning: a stopped goal takes its new budget from {place.command('resume')}.")
+    elif budget != grant:  # the same flags again, as from a restart script, must not reset the cap
+        runtime.pause(reason="Changing the budget.")
+        runtime.resume(budget=budget)

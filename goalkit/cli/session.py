@@ -1,0 +1,78 @@
+"""Driving one goal with a job's commands until it stops. `run` and `demo` share this."""
+
+import time
+from contextlib import suppress
+
+from goalkit import CommandVerifier, Goal, Limits, Runtime, Store, Turn, Verdict, VerificationRequest, run
+from goalkit.cli.agent import CommandAgent, Job, agent_environment
+from goalkit.cli.place import Place
+from goalkit.cli.progress import progress_for
+from goalkit.errors import ConflictError, GoalkitError, TransitionError
+from goalkit.verifiers.command import judge
+from goalkit.verifiers.process import GRACE_SECONDS, POLL_SECONDS
+
+# The longest that another run takes to see that its turn is void, and to end its agent.
+_HANDOVER_SECONDS = GRACE_SECONDS + 4 * POLL_SECONDS
+
+
+class Session:
+    def __init__(self, store: Store, place: Place, job: Job, *, limits: Limits | None = None) -> None:
+        self._place = place
+        self._job = job
+        self._limits = limits or Limits()
+        self._check = CommandVerifier(job.check, timeout_seconds=job.timeout_seconds, cwd=job.folder)
+        self.runtime = Runtime(store, place.key, verifier=self._verify, limits=self._limits)
+        found = self.runtime.goal
+        self._has_predecessor = found is not None and found.open_turn is not None
+        self._progress = progress_for(self.runtime)
+
+    def work(self) -> Goal:
+        """Run the stored goal until it stops. Ctrl-C pauses it."""
+        try:
+            goal = self._work()
+        except KeyboardInterrupt:
+            with suppress(TransitionError):  # it had stopped already
+                self.runtime.pause(reason="Interrupted.")
+            goal = self._goal()
+        except ConflictError as error:
+            raise ConflictError("Another run has taken this goal over, so this one ends.") from error
+        self._progress.stopped(goal)
+        return goal
+
+    def _work(self) -> Goal:
+        self._progress.began(self._goal())
+        with agent_environment(self._place) as environment, self._progress.showing():
+            agent = CommandAgent(self._job, environment, self._limits, self._progress)
+
+            def take_turn(turn: Turn) -> None:
+                self._progress.began_turn(hand_off=turn.hand_off)
+                self._outlast_predecessor()
+                agent(turn)
+
+            return run(self.runtime, take_turn)
+
+    def _outlast_predecessor(self) -> None:
+        """The turn that we found open is void by now, but its run may be alive, and its agent at work."""
+        if self._has_predecessor:
+            self._has_predecessor = False
+            self._progress.started("taking over")
+            time.sleep(_HANDOVER_SECONDS)
+
+    def _verify(self, request: VerificationRequest) -> Verdict:
+        turn_id = self._open_turn_id()
+
+        def should_stop() -> bool:
+            self._progress.catch_up()
+            return self._open_turn_id() != turn_id
+
+        self._progress.started("verifier")
+        return judge(self._check, request, should_stop=should_stop)
+
+    def _open_turn_id(self) -> str | None:
+        goal = self.runtime.goal
+        return goal.open_turn.id if goal and goal.open_turn else None
+
+    def _goal(self) -> Goal:
+        if (goal := self.runtime.goal) is None:
+            raise GoalkitError("The goal was cleared.")
+        return goal

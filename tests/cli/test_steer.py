@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def limited(cli):
+    assert cli.run("Work", "--max-turns", "1").code == 4
+
+
+def test_resume_grants_the_same_again_or_what_is_asked(cli, limited):
+    assert "goalkit run" in cli("resume").out
+    assert cli.goal["budget"]["turns"] == 2
+    cli("pause")
+    cli("resume", "--max-turns", "5")
+    assert cli.goal["budget"]["turns"] == 6
+
+
+def test_a_message_reaches_the_next_prompt_whether_or_not_the_goal_was_stopped(cli, limited):
+    assert cli("resume", "-m", "Use the staging key").code == 0
+    assert cli("resume", "-m", "And be brief").code == 0
+    cli.run(agent="cat > prompt")
+    assert "Use the staging key" in Path("prompt").read_text()
+    assert "And be brief" in Path("prompt").read_text()
+
+
+def test_edit_keeps_the_counts(cli, limited):
+    assert cli("edit", "Rest").code == 0
+    assert (cli.goal["objective"], cli.goal["turnCount"]) == ("Rest", 1)
+
+
+def test_clear_keeps_the_log(cli, limited):
+    assert cli("clear").code == 0
+    assert cli.goal is None
+    assert "usage_limited" in cli("log").out
+
+
+def test_a_command_that_is_not_allowed_changes_nothing(cli, limited):
+    before = cli.goal
+    assert cli("pause").code == 1
+    assert cli("edit", " ").code == 1
+    assert cli.goal == before
+
+
+@pytest.mark.parametrize("words", ["pause", "resume", "edit Rest", "clear"])
+def test_with_no_goal_a_command_says_so_and_makes_no_store(cli, words):
+    done = cli(*words.split())
+    assert (done.code, os.listdir()) == (1, [])
+    assert "no goal" in done.err
