@@ -18,7 +18,7 @@ from goalkit.runtime.sync import catalog_of
 
 _TAIL_BYTES = 4_000
 _TAIL_LINES = 5
-_BAR_CELLS = 10
+_BAR_CELLS = 8
 
 
 class LiveProgress(Progress):
@@ -27,7 +27,7 @@ class LiveProgress(Progress):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._console = Console(markup=False, emoji=False, highlight=False)
-        self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
+        self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line")
         # rich draws from a thread of its own, which reads these and never the store.
         self._gauges = ""
         self._wake_at: float | None = None
@@ -87,8 +87,8 @@ class LiveProgress(Progress):
     def _footer(self) -> RenderableType:
         lines = self._tail.decode(errors="replace").rstrip().splitlines()[-_TAIL_LINES:]
         tail = [_one_line(f"  | {line}", "dim") for line in lines]
-        self._spinner.text = _one_line(f"{self._activity()} | {self._gauges} | Ctrl-C pauses", "")
-        return Group(*tail, self._spinner)
+        frame = self._spinner.render(time.monotonic())
+        return Group(*tail, _one_line(f"{frame} {self._activity()} | {self._gauges} | Ctrl-C pauses", "cyan"))
 
     def _activity(self) -> str:
         if self._role:

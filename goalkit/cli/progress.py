@@ -33,7 +33,7 @@ _LINES = {
 class Progress:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._seq = last_seq(runtime)
+        self._seq = 0
 
     @contextmanager
     def showing(self) -> Iterator[None]:
@@ -50,7 +50,11 @@ class Progress:
             self._show_entry(entry)
 
     def began(self, goal: Goal) -> None:
-        self.line("Goal: ", _last_lines(goal.objective), "bold")
+        """The run starts here: what the journal already holds is not news."""
+        self._seq = last_seq(self._runtime)
+        self.line("Goal: ", goal.objective, "bold")
+        if goal.wake_at is not None:
+            self._item("waits", f"until {wording.moment(goal.wake_at)}", "cyan")
 
     def began_turn(self, *, hand_off: bool) -> None:
         self.catch_up()
@@ -71,7 +75,7 @@ class Progress:
     def stopped(self, goal: Goal) -> None:
         self.catch_up()
         turns = wording.out_of(goal.turn_count, goal.budget.turns)
-        title = f"{wording.status(goal).capitalize()} after {turns} turns."
+        title = f"The goal is {wording.status(goal)} after {turns} turns."
         if goal.status is Status.COMPLETE:
             self.line(title, "", "bold green")
         else:
@@ -110,7 +114,8 @@ def progress_for(runtime: Runtime) -> Progress:
 
 
 def _last_lines(text: str) -> str:
-    lines = text.strip().rsplit("\n", _SHOWN_LINES)
+    # A progress bar redraws itself with carriage returns.
+    lines = text.strip().replace("\r\n", "\n").replace("\r", "\n").rsplit("\n", _SHOWN_LINES)
     if len(lines) > _SHOWN_LINES:
         lines[0] = "…"
     return "\n".join(

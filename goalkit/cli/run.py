@@ -39,6 +39,8 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.objective is None and arguments.replace:
         raise UsageError("--replace needs the new OBJECTIVE.")
     job, place = _job(arguments), Place.of(arguments)
+    if place.store == ":memory:":
+        terminal.complain("warning: nothing is kept, and `goalkit exec` cannot reach a store in memory.")
     if arguments.objective is not None:
         _rehearse(place.key, arguments.objective)
     with place.open(create=arguments.objective is not None) as store:

@@ -4,14 +4,17 @@ import argparse
 import json
 import time
 
-from goalkit import Goal
+from goalkit import Cause, Goal, JournalEntry, Record, Runtime
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit
 from goalkit.cli.journal import entries_after
 from goalkit.cli.options import Commands, add_command
 from goalkit.cli.place import Place
+from goalkit.core.text import clip
 from goalkit.runtime.sync import catalog_of
 from goalkit.wire.reports import entry_json, goal_json
+
+_GLIMPSE_BYTES = 400
 
 
 def register(commands: Commands) -> None:
@@ -65,9 +68,23 @@ def _log(arguments: argparse.Namespace) -> int:
                 terminal.write(("[" if shown == 1 else ",\n") + json.dumps(entry_json(entry)))
             else:
                 label = f"{entry.seq:>4}  {wording.moment(entry.at)}  {entry.cause:<18}  "
-                terminal.say(wording.labelled(label, entry.detail))
+                terminal.say(wording.labelled(label, _detail(runtime, entry)))
     if arguments.json:
         terminal.write("]\n" if shown else "[]\n")
     elif not shown:
         terminal.say(str(place.no_goal()))
     return Exit.OK
+
+
+def _detail(runtime: Runtime, entry: JournalEntry) -> str:
+    """The journal names a record only by its ref, which tells a person nothing."""
+    if entry.cause not in (Cause.EVIDENCE, Cause.USER_MESSAGE):
+        return entry.detail
+    return "\n".join(_glimpse(runtime.evidence(ref)) for ref in entry.detail.split())
+
+
+def _glimpse(record: Record) -> str:
+    source = " ".join(filter(None, (record.tool or record.proof_kind, record.arguments)))
+    failed = " (failed)" if record.failed else ""
+    content = clip(record.content, _GLIMPSE_BYTES).strip()
+    return f"{record.ref} {clip(source, _GLIMPSE_BYTES)}{failed}:\n{content}"

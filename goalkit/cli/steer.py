@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from goalkit import Goal, Runtime, Status
+from goalkit import Goal, Runtime, Status, TransitionError
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit
 from goalkit.cli.options import Commands, add_budget_flags, add_command, budget_from
@@ -35,12 +35,16 @@ def _pause(arguments: argparse.Namespace) -> int:
 def _resume(arguments: argparse.Namespace) -> int:
     with _steering(arguments, "Active.") as (runtime, goal):
         budget = budget_from(arguments, grant_of(runtime))
-        if goal.status is not Status.ACTIVE or budget is not None:
+        if goal.status is not Status.ACTIVE:
             runtime.resume(budget=budget)
+        elif budget is not None:
+            raise TransitionError("The goal is already active. To give it a new budget, pause it first.")
         elif goal.wake_at is not None:
             runtime.wake()
         elif not arguments.message:
-            runtime.resume()
+            raise TransitionError(
+                f"The goal is already active. {wording.next_step(goal, Place.of(arguments))}"
+            )
         if arguments.message:
             runtime.record_user(arguments.message)
     return Exit.OK

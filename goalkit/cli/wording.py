@@ -17,7 +17,7 @@ def usage(goal: Goal) -> str:
     if goal.tokens_used:  # a command-line agent reports none
         parts.append(f"{out_of(goal.tokens_used, goal.budget.tokens)} tokens")
     if goal.budget.seconds is not None:
-        parts.append(f"a time limit of {duration(goal.budget.seconds)}")
+        parts.append(f"time limit {duration(goal.budget.seconds)}")
     return ", ".join(parts)
 
 
@@ -42,7 +42,7 @@ def next_step(goal: Goal, place: Place) -> str:
         case Status.COMPLETE:
             return ""
         case Status.ACTIVE:
-            return "" if goal.open_turn else f"Unless a run is still going, carry on with {carry_on}."
+            return f"Unless a run is still going, carry on with {carry_on}."
         case Status.BLOCKED:
             edit, answer = place.command("edit OBJECTIVE"), place.command("resume [-m TEXT]")
             return f"Clear the way, or change the goal with {edit}; then {answer} and {carry_on}."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from goalkit.cli.session import _HANDOVER_SECONDS
 from tests.verifiers.processes import eventually, is_gone, pid_in
 
 HANGS = "sleep 60 & echo $! > pid; wait"
@@ -65,12 +66,11 @@ def test_a_killed_run_leaves_no_agent_and_is_carried_on(cli):
     assert cli.goal["turnCount"] == 2
 
 
-@pytest.mark.parametrize("arguments", [(), ("Other", "--replace")])
-def test_a_second_run_starts_its_agent_only_when_the_first_has_none(cli, monkeypatch, arguments):
-    monkeypatch.setattr("goalkit.cli.session._HANDOVER_SECONDS", 1)
-    process, pid = start_hanging(cli)
-    assert cli.run(*arguments, agent=f"ps -o stat= -p {pid} > seen || true", check="true").code == 0
-    assert Path("seen").read_text().strip()[:1] in ("", "Z")
+def test_a_second_run_starts_its_agent_only_when_the_first_has_none(cli, monkeypatch):
+    monkeypatch.setattr("goalkit.cli.session._HANDOVER_SECONDS", _HANDOVER_SECONDS)
+    process, pid = start_hanging(cli, f"trap 'sleep 0.3; touch ended' TERM; {HANGS}")
+    assert cli.run(agent="ls > seen", check="true").code == 0
+    assert "ended" in Path("seen").read_text()
     code, errors = ending(process, pid)
     assert code == 1
     assert "taken this goal over" in errors

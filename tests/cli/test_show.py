@@ -36,6 +36,12 @@ def test_the_log_is_whole_however_long(cli):
     assert len(cli("log", "--store", "goals.db").out.splitlines()) == 251
 
 
+def test_the_log_shows_what_the_agent_and_the_check_printed(cli):
+    cli.run("Work", "--max-turns", "1", agent="printf 'my %s' words", check="printf '%s failed' 3; false")
+    assert "my words" in cli("log").out
+    assert "3 failed" in cli("log").out
+
+
 def test_no_ones_text_steers_the_terminal(cli):
     Path("nasty").write_text(NASTY)
     ran = cli.run(NASTY, "--max-turns", "1", agent="cat nasty", check="cat nasty; false")

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import goalkit
+
 
 @pytest.fixture
 def limited(cli):
@@ -23,6 +25,26 @@ def test_a_message_reaches_the_next_prompt_whether_or_not_the_goal_was_stopped(c
     cli.run(agent="cat > prompt")
     assert "Use the staging key" in Path("prompt").read_text()
     assert "And be brief" in Path("prompt").read_text()
+
+
+def test_an_active_goal_is_not_resumed_and_gets_no_budget_by_the_way(cli, limited):
+    cli("resume")
+    before = cli.goal
+    assert "goalkit run" in cli("resume").err
+    assert "pause it first" in cli("resume", "--max-turns", "9", "-m", "More").err
+    assert cli.goal == before
+
+
+def test_resume_ends_a_wait(cli):
+    with goalkit.open_store("goals.db") as store:
+        runtime = goalkit.Runtime(store, "default", verifier=goalkit.CommandVerifier(["true"]))
+        runtime.create("Work")
+        turn = runtime.begin_turn()
+        turn.call("wait_goal", {"seconds": 600, "reason": "A build"})
+        turn.finish()
+        assert "waiting until" in cli("status", "--store", "goals.db").out
+        assert cli("resume", "--store", "goals.db").code == 0
+        assert runtime.goal.wake_at is None
 
 
 def test_edit_keeps_the_counts(cli, limited):

@@ -1,8 +1,9 @@
 """Real processes for tests, and ways to watch them."""
 
-import subprocess
+import os
 import sys
 import time
+from pathlib import Path
 
 
 def python(code):
@@ -20,8 +21,11 @@ def eventually(condition, seconds=20):
 
 def is_gone(pid):
     """A zombie counts: in a container there may be no one to reap it."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] in ("", "Z")
+    try:
+        os.kill(pid, 0)
+        return sys.platform == "linux" and ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (ProcessLookupError, FileNotFoundError):
+        return True
 
 
 def sleeper(pid_file):
