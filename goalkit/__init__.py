@@ -1,1 +1,87 @@
-"""goalkit."""
+"""Keep an LLM agent working on an objective until an independent verifier accepts the evidence."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from goalkit.core.budget import Budget, LimitKind
+from goalkit.core.catalog import Catalog, CatalogEntry, Claim
+from goalkit.core.checkpoint import CheckpointRequest
+from goalkit.core.evidence import ProofKind, Record
+from goalkit.core.goal import Goal, Status
+from goalkit.core.limits import Limits
+from goalkit.core.proposal import BlockerKind, Proposal
+from goalkit.core.state import PauseKind
+from goalkit.core.transition import Cause, JournalEntry
+from goalkit.core.verification import Verdict
+from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError
+from goalkit.runtime.book import Notice
+from goalkit.runtime.sync import Runtime, Turn, run
+from goalkit.stores import Store, open_store
+from goalkit.wire.reports import encode_catalog
+from goalkit.wire.request import VerificationRequest
+from goalkit.wire.tools import GOAL_TOOLS
+from goalkit.wire.toolspec import ToolSpec
+from goalkit_ext.kernels import catalog_size
+
+# What only some hosts use is imported at first use, so that the others do not pay for it at start-up.
+_LAZY = {
+    "AsyncRuntime": "goalkit.runtime.aio",
+    "AsyncTurn": "goalkit.runtime.aio",
+    "CommandVerifier": "goalkit.verifiers.command",
+    "run_async": "goalkit.runtime.aio",
+}
+
+if TYPE_CHECKING:
+    from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
+    from goalkit.verifiers.command import CommandVerifier
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'goalkit' has no attribute {name!r}")
+        found = globals()[name] = getattr(import_module(_LAZY[name]), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "GOAL_TOOLS",
+    "AsyncRuntime",
+    "AsyncTurn",
+    "BlockerKind",
+    "Budget",
+    "Catalog",
+    "CatalogEntry",
+    "Cause",
+    "CheckpointRequest",
+    "Claim",
+    "CommandVerifier",
+    "ConflictError",
+    "Goal",
+    "GoalkitError",
+    "JournalEntry",
+    "LimitKind",
+    "Limits",
+    "Notice",
+    "PauseKind",
+    "ProofKind",
+    "Proposal",
+    "Record",
+    "Runtime",
+    "StaleTurnError",
+    "Status",
+    "Store",
+    "StoreError",
+    "ToolSpec",
+    "TransitionError",
+    "Turn",
+    "Verdict",
+    "VerificationRequest",
+    "catalog_size",
+    "encode_catalog",
+    "open_store",
+    "run",
+    "run_async",
+]

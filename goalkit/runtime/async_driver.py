@@ -2,8 +2,10 @@
 
 import asyncio
 import inspect
+from contextlib import suppress
 from typing import TypeVar
 
+from goalkit.errors import StoreError
 from goalkit.runtime.requests import POLL_SECONDS, Call, Operation, Request, Sleep, Unwanted
 from goalkit.stores.base import Store
 
@@ -42,8 +44,10 @@ async def _call_while_wanted(store: Store, call: Call) -> object:
     task = asyncio.ensure_future(_call(call))
     try:
         while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
-            if not await drive(store, call.wanted()):
-                raise Unwanted
+            # A store that cannot be read just now is no reason to throw the call's work away.
+            with suppress(StoreError):
+                if not await drive(store, call.wanted()):
+                    raise Unwanted
         return task.result()
     finally:
         if task.cancel():
@@ -52,7 +56,8 @@ async def _call_while_wanted(store: Store, call: Call) -> object:
 
 async def _call(call: Call) -> object:
     """Await an async callable. A sync one may block, so it gets a thread."""
-    function = call.function
+    # goalkit's own verifiers offer both forms, and the async one can be cancelled.
+    function = getattr(call.function, "judge_async", call.function)
     if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
         return await function(call.argument)
     answer = await asyncio.to_thread(function, call.argument)

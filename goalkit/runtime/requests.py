@@ -32,7 +32,7 @@ class Sleep:
 
 
 class Unwanted(Exception):
-    """A call was cancelled because a command made its answer worthless."""
+    """A call was cancelled because a command made its answer worthless. A report of that is refused as stale."""
 
 
 Request: TypeAlias = Storage | Call | Sleep

@@ -5,6 +5,8 @@ import os
 from goalkit.stores.base import Store
 from goalkit.stores.memory import MemoryStore
 
+__all__ = ["Store", "open_store"]
+
 
 def open_store(target: str | os.PathLike[str]) -> Store:
     """Open `":memory:"` or the path of a SQLite file, which is made if it is not there."""

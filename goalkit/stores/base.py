@@ -5,16 +5,18 @@ replaces a sheet and appends to any logs, all or nothing, if the sheet is still 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from attrs import frozen
 
 from goalkit.errors import StoreError
+from goalkit.stores.listeners import Listeners
 from goalkit.wire.shelf import Log, Sheet
 
 T = TypeVar("T")
 
+FORMAT_VERSION = 1
 PAGE_BYTES = 4_000_000
 
 # A log, the number of the first new item, and the items.
@@ -36,7 +38,7 @@ class Store(ABC):
     blocking: ClassVar[bool] = True
 
     def __init__(self) -> None:
-        self.listeners: dict[str, list[Callable[[Any], object]]] = {}
+        self.listeners = Listeners()
 
     @abstractmethod
     def load(self, key: str, sheet: Sheet[T], known: Head[T] | None) -> Head[T] | None:
@@ -74,3 +76,9 @@ class Store(ABC):
 def missing(key: str, log: Log[Any]) -> StoreError:
     message = f"Part of the {log.name} of {key!r} is gone: the conversation was deleted, or the store is damaged."
     return StoreError(message, code="store_incomplete")
+
+
+def check_format(version: int, where: str) -> None:
+    if version > FORMAT_VERSION:
+        message = f"{where} has format version {version}, newer than {FORMAT_VERSION}. Upgrade goalkit to open it."
+        raise StoreError(message, code="store_too_new")

@@ -93,6 +93,10 @@ def _choice(value: object, kind: type[StrEnum]) -> StrEnum:
     raise ValueError(f"expected one of {', '.join(kind)}")
 
 
+def _is_list(kind: Any) -> bool:
+    return get_origin(kind) is tuple
+
+
 def _list_hook(kind: Any) -> Hook:
     strict = list_structure_factory(kind, _converter)
 
@@ -122,5 +126,5 @@ _converter.register_structure_hook(str, _text)
 _converter.register_structure_hook(int, _integer)
 _converter.register_structure_hook(bool, _flag)
 _converter.register_structure_hook(StrEnum, _choice)
-_converter.register_structure_hook_factory(lambda kind: get_origin(kind) is tuple, _list_hook)
+_converter.register_structure_hook_factory(_is_list, _list_hook)
 _converter.register_structure_hook_factory(attrs.has, _object_hook)

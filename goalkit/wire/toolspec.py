@@ -37,7 +37,12 @@ class ToolSpec:
 
 def record(**properties: Schema) -> Schema:
     """An object as strict mode wants it: closed, with every property required. See `optional`."""
-    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
 
 
 def value(kind: str, description: str, **keywords: object) -> Schema:

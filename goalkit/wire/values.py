@@ -1,9 +1,12 @@
 """Values from a host, made safe for the core: right in type, and free of lone surrogates."""
 
 import json
+from typing import TypeVar
 
 from goalkit.errors import InputError
 from goalkit_ext.kernels import has_surrogate
+
+T = TypeVar("T")
 
 
 def mend(text: str) -> str:
@@ -40,3 +43,9 @@ def count_of(value: object, name: str) -> int:
 def cause_of(error: BaseException) -> str:
     """An exception in words, for a goal's reason."""
     return mend(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def instance_of(value: T, kind: type[T], name: str) -> T:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
+    return value

@@ -1,0 +1,109 @@
+"""Budgets: what was granted, what is used, and what has run out."""
+
+import math
+from enum import StrEnum
+from typing import TypeVar
+
+from attrs import evolve, frozen
+
+from goalkit.errors import InputError
+
+Amount = TypeVar("Amount", int, float)
+
+
+class LimitKind(StrEnum):
+    TOKEN_BUDGET = "token_budget"
+    TIME_BUDGET = "time_budget"
+    TURN_BUDGET = "turn_budget"
+    EVIDENCE_CATALOG = "evidence_catalog"
+
+
+@frozen(kw_only=True)
+class Budget:
+    """What a goal may use; `None` lifts a limit.
+
+    Tokens are input plus output, cached included. Seconds are active time, waits included.
+    """
+
+    tokens: int | None = 30_000_000
+    turns: int | None = 100
+    seconds: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        for name, kinds in ("tokens", (int,)), ("turns", (int,)), ("seconds", (int, float)):
+            amount = getattr(self, name)
+            if amount is not None and not (type(amount) in kinds and 0 < amount < math.inf):
+                raise InputError(f"A budget's {name} must be a number above 0, or None; not {amount!r}.")
+
+
+@frozen
+class Meter:
+    """The last `grant`, the `ceiling` that all grants add up to, and what is used.
+
+    `seconds` is the active time before `active_since`, which is None while the goal is stopped.
+    """
+
+    grant: Budget
+    ceiling: Budget
+    tokens: int = 0
+    turns: int = 0
+    seconds: float = 0.0
+    active_since: float | None = None
+
+
+def seconds_used(meter: Meter, at: float) -> float:
+    # Workers' clocks differ, and time that seems to run backwards refunds nothing.
+    return meter.seconds + (0.0 if meter.active_since is None else max(0.0, at - meter.active_since))
+
+
+def left(meter: Meter, at: float) -> tuple[int | None, int | None, float | None]:
+    """The tokens, turns and seconds left, each None if it has no limit."""
+    return (
+        _left(meter.ceiling.tokens, meter.tokens),
+        _left(meter.ceiling.turns, meter.turns),
+        _left(meter.ceiling.seconds, seconds_used(meter, at)),
+    )
+
+
+def overdrawn(meter: Meter, at: float) -> tuple[LimitKind, ...]:
+    """Which have run out, of the budgets that earn a hand-off turn."""
+    tokens, _, seconds = left(meter, at)
+    return (LimitKind.TOKEN_BUDGET,) * (tokens == 0) + (LimitKind.TIME_BUDGET,) * (seconds == 0)
+
+
+def charge(meter: Meter, tokens: int, turns: int = 0) -> Meter:
+    return Meter(
+        meter.grant,
+        meter.ceiling,
+        meter.tokens + tokens,
+        meter.turns + turns,
+        meter.seconds,
+        meter.active_since,
+    )
+
+
+def run_clock(meter: Meter, at: float, *, running: bool) -> Meter:
+    if running == (meter.active_since is not None):
+        return meter
+    return evolve(meter, seconds=seconds_used(meter, at), active_since=at if running else None)
+
+
+def renew(meter: Meter, at: float, grant: Budget | None = None) -> Meter:
+    """One more grant, counted from what is used: of each spent budget or, given a new `grant`, of them all."""
+    fresh, grant = grant is not None, grant or meter.grant
+    ceiling = Budget(
+        tokens=_renewed(meter.ceiling.tokens, meter.tokens, grant.tokens, fresh),
+        turns=_renewed(meter.ceiling.turns, meter.turns, grant.turns, fresh),
+        seconds=_renewed(meter.ceiling.seconds, seconds_used(meter, at), grant.seconds, fresh),
+    )
+    return evolve(meter, grant=grant, ceiling=ceiling)
+
+
+def _left(ceiling: Amount | None, used: Amount) -> Amount | None:
+    return None if ceiling is None else ceiling - min(used, ceiling)
+
+
+def _renewed(ceiling: Amount | None, used: Amount, grant: Amount | None, fresh: bool) -> Amount | None:
+    if fresh or _left(ceiling, used) == 0:
+        return None if grant is None else used + grant
+    return ceiling

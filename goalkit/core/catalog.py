@@ -1,0 +1,104 @@
+"""The catalog: a byte-capped index of the evidence, kept up as records arrive. It is never a gate."""
+
+from attrs import evolve, field, frozen
+
+from goalkit.core.evidence import PROVENANCE, ProofKind, Provenance, Record
+from goalkit.core.limits import Limits
+from goalkit_ext.kernels import catalog_size, entry_size, truncate_json, truncate_utf8
+
+
+@frozen
+class CatalogEntry:
+    """One line of the catalog. It is sized once, when it is made."""
+
+    ref: str
+    provenance: str
+    turn_id: str
+    preview: str
+    proof_kind: str
+    size_bytes: int = field(init=False, eq=False, repr=False)
+
+    @size_bytes.default
+    def _size_bytes(self) -> int:
+        return entry_size(self.ref, self.provenance, self.turn_id, self.preview, self.proof_kind)
+
+
+@frozen
+class Catalog:
+    """What the model is shown. It is `truncated` if a record after the last checkpoint did not fit."""
+
+    entries: tuple[CatalogEntry, ...]
+    truncated: bool
+    size_bytes: int
+
+
+@frozen
+class Claim:
+    """What a checkpoint keeps of some records. goalkit gives it its `ref` (`c7`) when it stores it."""
+
+    proof_kind: ProofKind
+    text: str
+    source_refs: tuple[str, ...]
+    ref: str = field(default="", kw_only=True)
+
+
+@frozen
+class Window:
+    """The catalog as it is stored: an entry for each claim, then the newest run of records after `floor`."""
+
+    floor: int
+    claims: tuple[Claim, ...] = ()
+    entries: tuple[CatalogEntry, ...] = ()
+
+    @property
+    def listed(self) -> tuple[CatalogEntry, ...]:
+        """The entries that stand for records."""
+        return self.entries[len(self.claims) :]
+
+
+def preview(text: str, limits: Limits) -> str:
+    """The one way to make a preview. The second cap only bites on control characters, which escape sixfold."""
+    return truncate_json(truncate_utf8(text, limits.preview_bytes), limits.escaped_preview_bytes)
+
+
+def record_entry(record: Record, limits: Limits) -> CatalogEntry:
+    kind = record.proof_kind
+    return CatalogEntry(record.ref, PROVENANCE[kind], record.turn_id, preview(record.content, limits), kind)
+
+
+def claim_entry(claim: Claim, turn_id: str, limits: Limits) -> CatalogEntry:
+    return CatalogEntry(claim.ref, Provenance.CHECKPOINT, turn_id, preview(claim.text, limits), claim.proof_kind)
+
+
+def extend(window: Window, arrivals: tuple[CatalogEntry, ...], limits: Limits) -> Window:
+    entries = _fit(window.entries + arrivals, len(window.claims), limits)
+    return Window(window.floor, window.claims, entries)
+
+
+def catalog_of(window: Window, last_record: int, limits: Limits) -> Catalog:
+    """The window as the model sees it, within the limits even if it was stored under larger ones."""
+    window = extend(window, (), limits)
+    entries = _fit(window.entries, 0, limits)
+    return Catalog(entries, len(window.listed) < last_record - window.floor, catalog_size(entries))
+
+
+def summarise(catalog: Catalog, turn_id: str, limits: Limits) -> list[CatalogEntry]:
+    """The entries, with shorter previews for all turns but this one."""
+    return [
+        entry
+        if entry.turn_id == turn_id
+        else evolve(entry, preview=truncate_utf8(entry.preview, limits.summary_preview_bytes))
+        for entry in catalog.entries
+    ]
+
+
+def _fit(entries: tuple[CatalogEntry, ...], kept: int, limits: Limits) -> tuple[CatalogEntry, ...]:
+    """The first `kept` entries, then the newest run of the others that fits."""
+    extra_entries = len(entries) - limits.catalog_entries
+    extra_bytes = catalog_size(entries) - limits.catalog_bytes
+    start = kept
+    while start < len(entries) and (extra_entries > 0 or extra_bytes > 0):
+        extra_entries -= 1
+        extra_bytes -= entries[start].size_bytes + 1
+        start += 1
+    return entries if start == kept else entries[:kept] + entries[start:]

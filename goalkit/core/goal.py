@@ -1,0 +1,131 @@
+"""What a host sees of the state. All of it is derived."""
+
+from enum import StrEnum
+
+from attrs import evolve, field, frozen
+
+from goalkit.core.budget import Budget, LimitKind, overdrawn
+from goalkit.core.limits import Limits
+from goalkit.core.proposal import Proposal
+from goalkit.core.state import (
+    Blocked,
+    Complete,
+    Ending,
+    Limited,
+    Paused,
+    PauseKind,
+    Pursuit,
+    Running,
+    State,
+    Waiting,
+)
+
+_LONGEST_BACK_OFF_DOUBLINGS = 6
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    BLOCKED = "blocked"
+    USAGE_LIMITED = "usage_limited"
+    COMPLETE = "complete"
+
+
+_STOPS: dict[type, Status] = {
+    Paused: Status.PAUSED,
+    Blocked: Status.BLOCKED,
+    Limited: Status.USAGE_LIMITED,
+    Complete: Status.COMPLETE,
+}
+
+
+@frozen
+class OpenTurn:
+    """A turn that is running, or awaits its verdict or checkpoint. Mere activity does not change the goal."""
+
+    id: str
+    last_activity: float = field(eq=False)
+
+
+@frozen(kw_only=True)
+class Goal:
+    """A goal at one moment. `budget` is the total granted so far; times are seconds since the epoch."""
+
+    id: str
+    revision: int
+    version: int
+    objective: str
+    status: Status
+    turn_count: int
+    tokens_used: int
+    budget: Budget
+    last_reason: str | None
+    limit_kind: LimitKind | None
+    pause_kind: PauseKind | None
+    blocker: Proposal | None
+    wake_at: float | None
+    open_turn: OpenTurn | None
+    checkpoint_stalls: int
+
+
+def status_of(pursuit: Pursuit) -> Status:
+    return _STOPS.get(type(pursuit.phase), Status.ACTIVE)
+
+
+def open_turn_of(pursuit: Pursuit) -> OpenTurn | None:
+    phase = pursuit.phase
+    if isinstance(phase, Running):
+        return OpenTurn(phase.permit.id, phase.touched_at)
+    return OpenTurn(phase.turn.permit.id, phase.turn.touched_at) if isinstance(phase, Ending) else None
+
+
+def goal_of(pursuit: Pursuit, version: int) -> Goal:
+    charter, phase, meter = pursuit.charter, pursuit.phase, pursuit.meter
+    return Goal(
+        id=charter.id,
+        revision=charter.revision,
+        version=version,
+        objective=charter.objective,
+        status=status_of(pursuit),
+        turn_count=meter.turns,
+        tokens_used=meter.tokens,
+        budget=meter.ceiling,
+        last_reason=pursuit.reason,
+        limit_kind=phase.kind if isinstance(phase, Limited) else None,
+        pause_kind=phase.kind if isinstance(phase, Paused) else None,
+        blocker=phase.blocker if isinstance(phase, Blocked) else None,
+        wake_at=phase.until if isinstance(phase, Waiting) else None,
+        open_turn=open_turn_of(pursuit),
+        checkpoint_stalls=pursuit.streaks.stall.streak,
+    )
+
+
+def goal_in(state: State) -> Goal | None:
+    return goal_of(state.pursuit, state.version) if state.pursuit else None
+
+
+def as_cleared(goal: Goal) -> Goal:
+    """What a worker is told of a goal that the user cleared under it."""
+    reason = "The goal was cleared."
+    return evolve(
+        goal,
+        status=Status.PAUSED,
+        pause_kind=PauseKind.USER,
+        last_reason=reason,
+        wake_at=None,
+        open_turn=None,
+    )
+
+
+def should_stop(pursuit: Pursuit, turn: Running, at: float) -> bool:
+    """Whether more work in this turn is pointless."""
+    ran_out = overdrawn(pursuit.meter, at) != turn.permit.overdrawn
+    return turn.asks.ready or turn.asks.wake_at is not None or ran_out
+
+
+def back_off_seconds(pursuit: Pursuit, limits: Limits) -> int:
+    """How long to hold off before the next turn, after turns that failed."""
+    failures = pursuit.streaks.failures
+    if not failures or status_of(pursuit) is not Status.ACTIVE:
+        return 0
+    return limits.back_off_seconds << min(failures - 1, _LONGEST_BACK_OFF_DOUBLINGS)

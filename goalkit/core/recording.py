@@ -1,0 +1,45 @@
+"""How a draft becomes a record: it gets the next number, and a place in the catalog."""
+
+from collections.abc import Sequence
+
+from goalkit.core.catalog import extend, record_entry
+from goalkit.core.evidence import Draft, ProofKind, Record, draft, ref_of
+from goalkit.core.limits import Limits
+from goalkit.core.state import Phase, Pursuit, Running, State
+
+
+def admit(
+    state: State, pursuit: Pursuit, phase: Phase, drafts: Sequence[Draft], turn_id: str, limits: Limits
+) -> tuple[State, Pursuit, tuple[Record, ...]]:
+    """The state and its pursuit, in `phase`, with the drafts as their newest records; and those records."""
+    number, user_records = state.last_record, pursuit.user_records
+    records, entries = [], []
+    for new in drafts:
+        number += 1
+        record = Record(ref_of(number), new.proof_kind, turn_id, new.content, new.tool, new.arguments, new.failed)
+        records.append(record)
+        entries.append(record_entry(record, limits))
+        if new.proof_kind is ProofKind.USER_INPUT:
+            user_records = (*user_records, number)[-limits.user_messages :]
+    window = extend(pursuit.window, tuple(entries), limits)
+    # Spelt out, because this runs for every record and `evolve` costs three times as much.
+    pursuit = Pursuit(
+        pursuit.charter,
+        phase,
+        pursuit.meter,
+        window,
+        pursuit.streaks,
+        pursuit.briefing,
+        user_records,
+        pursuit.reason,
+    )
+    return State(pursuit, number, state.last_claim, state.version), pursuit, tuple(records)
+
+
+def cut_short(state: State, pursuit: Pursuit, by: str, limits: Limits) -> tuple[State, Pursuit, tuple[Record, ...]]:
+    """If a turn is running, say on its record that it was voided, so that an earlier pass is not the last word."""
+    if not isinstance(pursuit.phase, Running):
+        return state, pursuit, ()
+    content = f"This turn was cut short by {by}. Work may have been under way that is not on record."
+    notice = draft(ProofKind.EXTERNAL_FACT, content, "goalkit", failed=True)
+    return admit(state, pursuit, pursuit.phase, [notice], pursuit.phase.permit.id, limits)

@@ -1,0 +1,202 @@
+"""A conversation's state. It is bounded: records live in the store, and the state holds their numbers.
+
+A phase carries exactly the data that exists in it, so leaving the phase drops the data.
+"""
+
+from enum import StrEnum
+from typing import TypeAlias
+
+from attrs import frozen
+
+from goalkit.core.budget import LimitKind, Meter
+from goalkit.core.catalog import Window
+from goalkit.core.checkpoint import Listing, Stall
+from goalkit.core.idleness import Activity
+from goalkit.core.proposal import Proposal, Repetition
+
+
+class PauseKind(StrEnum):
+    USER = "user"
+    IDLE = "idle"
+    TURN_FAILURES = "turn_failures"
+    VERIFIER_ERROR = "verifier_error"
+
+
+@frozen
+class Permit:
+    """What is fixed when a turn begins. If a budget is `overdrawn` by then, it is the hand-off turn."""
+
+    id: str
+    first_record: int
+    overdrawn: tuple[LimitKind, ...]
+
+
+@frozen
+class Asks:
+    """What the running turn wants done at its end. A proposal that is not `ready` only counts a repetition."""
+
+    proposal: Proposal | None = None
+    ready: bool = False
+    wake_at: float | None = None
+    advice: str | None = None
+
+
+@frozen
+class Sealed:
+    """A finished turn whose ending is still being worked out. Only `worker` may report on it."""
+
+    permit: Permit
+    worker: str
+    touched_at: float
+    recorded: bool
+    idle: bool
+    wake_at: float | None
+
+
+@frozen
+class Ready:
+    """Active, and between turns."""
+
+
+@frozen
+class Waiting:
+    """Active, but no turn begins before `until`."""
+
+    until: float
+
+
+@frozen
+class Running:
+    """The agent is at work. `witness` is the turn's newest record that is not prose, or 0."""
+
+    permit: Permit
+    touched_at: float
+    activity: Activity
+    witness: int = 0
+    asks: Asks = Asks()
+
+
+@frozen
+class Verifying:
+    """The verifier is at work; for the second time, if it is a `retry`."""
+
+    turn: Sealed
+    proposal: Proposal
+    retry: bool
+
+
+@frozen
+class Withdrawn:
+    """The verifier is at work, but the user has spoken since, so its verdict will not count."""
+
+    turn: Sealed
+
+
+@frozen
+class Checkpointing:
+    """The checkpointer is at work."""
+
+    turn: Sealed
+    listing: Listing
+
+
+@frozen
+class Deferred:
+    """Active, with a proposal on which the verifier failed. It is judged before any turn begins."""
+
+    turn: Sealed
+    proposal: Proposal
+
+
+@frozen
+class Paused:
+    """Stopped until the user resumes it."""
+
+    kind: PauseKind
+    deferred: Deferred | None = None
+
+
+@frozen
+class Blocked:
+    """Stopped by a blocker that the verifier accepted."""
+
+    blocker: Proposal
+
+
+@frozen
+class Limited:
+    """Stopped by a limit. An edit clears its `kind`."""
+
+    kind: LimitKind | None
+
+
+@frozen
+class Complete:
+    """The verifier accepted a completion."""
+
+
+Ending: TypeAlias = Verifying | Withdrawn | Checkpointing
+Stopped: TypeAlias = Paused | Blocked | Limited | Complete
+Phase: TypeAlias = Ready | Waiting | Running | Ending | Deferred | Stopped
+
+
+@frozen
+class Charter:
+    """What is asked for. Records from number `first_record` on belong to this revision."""
+
+    id: str
+    revision: int
+    objective: str
+    first_record: int
+
+
+@frozen
+class Streaks:
+    """What has happened several times in a row."""
+
+    idle_turns: int = 0
+    failures: int = 0
+    takeovers: int = 0
+    stall: Stall = Stall()
+    repetition: Repetition = Repetition()
+    previous: Activity = Activity()
+
+
+@frozen
+class Briefing:
+    """What each prompt must say until a turn finishes. `unread` numbers the user's messages."""
+
+    feedback: str | None = None
+    unread: tuple[int, ...] = ()
+    edited: bool = False
+    resumed: bool = False
+    interrupted: bool = False
+
+
+@frozen
+class Pursuit:
+    """One goal. `user_records` numbers the user's newest messages, across revisions."""
+
+    charter: Charter
+    phase: Phase
+    meter: Meter
+    window: Window
+    streaks: Streaks = Streaks()
+    briefing: Briefing = Briefing()
+    user_records: tuple[int, ...] = ()
+    reason: str | None = None
+
+
+@frozen
+class State:
+    """A conversation. Its counters outlive its goals, so that no ref and no version is ever used twice."""
+
+    pursuit: Pursuit | None = None
+    last_record: int = 0
+    last_claim: int = 0
+    version: int = 0
+
+
+def citable(state: State, pursuit: Pursuit) -> range:
+    """The numbers of this revision's records."""
+    return range(pursuit.charter.first_record, state.last_record + 1)

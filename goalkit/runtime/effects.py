@@ -1,0 +1,100 @@
+"""Performing the core's effects: a verdict and a checkpoint. Whatever goes wrong is reported as an event."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from attrs import frozen
+
+from goalkit.core.catalog import Claim
+from goalkit.core.checkpoint import CheckpointRequest, excerpt_for_checkpoint
+from goalkit.core.events import Checkpointed, CheckpointerFailed, Judged, Report, VerifierFailed
+from goalkit.core.reducer import awaiting
+from goalkit.core.refusal import Refusal
+from goalkit.core.state import State
+from goalkit.core.transition import Checkpoint, Transition, Verify
+from goalkit.core.verification import Case, Exhibit, Verdict, exhibit, open_dossier, select, unread
+from goalkit.errors import VerifierError
+from goalkit.runtime.book import Book, log
+from goalkit.runtime.reading import read_each
+from goalkit.runtime.requests import Call, Operation
+from goalkit.wire.request import VerificationRequest, claims_of, verdict_of
+from goalkit.wire.stored import RECORDS
+from goalkit.wire.values import cause_of, count_of
+
+Verifier: TypeAlias = Callable[[VerificationRequest], Verdict]
+Checkpointer: TypeAlias = Callable[[CheckpointRequest], Sequence[Claim]]
+AsyncVerifier: TypeAlias = Callable[[VerificationRequest], Awaitable[Verdict]]
+AsyncCheckpointer: TypeAlias = Callable[[CheckpointRequest], Awaitable[Sequence[Claim]]]
+
+
+@frozen
+class Performer:
+    book: Book
+    verifier: Verifier | AsyncVerifier | None
+    checkpointer: Checkpointer | AsyncCheckpointer
+
+    def follow(self, result: Transition) -> Operation[State]:
+        """Perform effects and report them until none is left, or a command overtakes one."""
+        while isinstance(effect := result.effect, Verify | Checkpoint):
+            report = yield from (self._judge(effect) if isinstance(effect, Verify) else self._compress(effect))
+            outcome = yield from self.book.apply(report)
+            if isinstance(outcome, Refusal):
+                return (yield from self.book.state())
+            result = outcome
+        return result.state
+
+    def request_for(self, case: Case) -> Operation[VerificationRequest | Refusal]:
+        book, limits = self.book, self.book.limits
+        if isinstance(opened := open_dossier(book.key, case, limits), Refusal):
+            return opened
+        dossier, room = opened
+        exhibits: dict[int, Exhibit] = {}
+        while numbers := unread(case, exhibits, room):
+            cut = yield from read_each(book.store, book.key, RECORDS, numbers, lambda r: exhibit(r, room, limits))
+            exhibits.update(zip(numbers, cut, strict=True))
+        evidence, omitted = select(case, exhibits, room, limits)
+        return VerificationRequest(
+            dossier.key,
+            dossier.goal_id,
+            dossier.objective,
+            dossier.proposal,
+            dossier.policy,
+            tuple(evidence),
+            omitted,
+        )
+
+    def _judge(self, effect: Verify) -> Operation[Report]:
+        if self.verifier is None:
+            return VerifierFailed(time.time(), effect.worker, "This Runtime has no verifier.")
+        request = yield from self.request_for(effect.case)
+        if isinstance(request, Refusal):
+            return VerifierFailed(time.time(), effect.worker, request.message)
+        try:
+            verdict = verdict_of((yield Call(self.verifier, request, partial(self._is_awaited, effect.worker))))
+        except Exception as error:
+            log.warning("%r: the verifier raised %s", self.book.key, type(error).__name__)
+            tokens = error.tokens if isinstance(error, VerifierError) else 0
+            return VerifierFailed(time.time(), effect.worker, cause_of(error), tokens)
+        return Judged(time.time(), effect.worker, verdict)
+
+    def _compress(self, effect: Checkpoint) -> Operation[Report]:
+        book, limits = self.book, self.book.limits
+        cut = partial(excerpt_for_checkpoint, limits=limits)
+        records = yield from read_each(book.store, book.key, RECORDS, effect.numbers, cut)
+        spent: list[int] = []
+
+        def spend(tokens: int) -> None:
+            spent.append(count_of(tokens, "tokens"))
+
+        request = CheckpointRequest(effect.objective, effect.claims, tuple(records), effect.feedback, limits, spend)
+        try:
+            claims = claims_of((yield Call(self.checkpointer, request, partial(self._is_awaited, effect.worker))))
+        except Exception as error:
+            log.warning("%r: the checkpointer raised %s", book.key, type(error).__name__)
+            return CheckpointerFailed(time.time(), effect.worker, cause_of(error), sum(spent))
+        return Checkpointed(time.time(), effect.worker, claims, sum(spent))
+
+    def _is_awaited(self, worker: str) -> Operation[bool]:
+        return awaiting((yield from self.book.state()), worker) is not None

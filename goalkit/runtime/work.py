@@ -1,0 +1,119 @@
+"""The operations behind `Turn` and `AsyncTurn`."""
+
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from goalkit.core import events
+from goalkit.core.catalog import Catalog, catalog_of
+from goalkit.core.evidence import (
+    Draft,
+    ProofKind,
+    Record,
+    calls_in,
+    draft_facts,
+    draft_result,
+    draft_words,
+    unpaired_ids,
+)
+from goalkit.core.facts import ToolCalled
+from goalkit.core.goal import Goal, as_cleared, goal_in, should_stop
+from goalkit.core.reducer import running
+from goalkit.core.state import Permit, Pursuit
+from goalkit.core.transition import Cause, Transition
+from goalkit.runtime.effects import Performer
+from goalkit.runtime.requests import Operation
+from goalkit.runtime.tools import call_tool, open_turn
+from goalkit.wire.prompt import render_prompt
+from goalkit.wire.stored import JOURNAL, Entry
+from goalkit.wire.values import count_of, text_of, text_or_json
+
+_JOURNAL_PAGE = 32
+
+
+class Work:
+    def __init__(
+        self,
+        performer: Performer,
+        prose_tools: frozenset[str],
+        pursuit: Pursuit,
+        permit: Permit,
+        unread: list[Record],
+    ) -> None:
+        self.id, self.hand_off = permit.id, bool(permit.overdrawn)
+        self.book, self._performer, self._prose_tools = performer.book, performer, prose_tools
+        self._opening = pursuit, permit, unread, time.time()
+
+    @cached_property
+    def prompt(self) -> str:
+        return render_prompt(*self._opening)
+
+    def should_stop(self) -> Operation[bool]:
+        live = running((yield from self.book.state()), self.id)
+        return live is None or should_stop(*live, time.time())
+
+    def catalog(self) -> Operation[Catalog]:
+        state, pursuit, _ = yield from open_turn(self.book, self.id)
+        return catalog_of(pursuit.window, state.last_record, self.book.limits)
+
+    def call(self, name: str, arguments: object) -> Operation[str]:
+        return call_tool(self.book, self.id, name, arguments)
+
+    def record_words(self, kind: ProofKind, text: str) -> Operation[str | None]:
+        return self._record(draft_words(kind, text_of(text, "text"), self.book.limits))
+
+    def record_tool(self, name: str, output: object, arguments: object, failed: bool) -> Operation[str | None]:
+        name, output = text_of(name, "name"), text_or_json(output, "output")
+        arguments = None if arguments is None else text_or_json(arguments, "arguments")
+        return self._record(draft_result(name, output, arguments, bool(failed), self._prose_tools, self.book.limits))
+
+    def record_messages(self, messages: Iterable[object], format: str) -> Operation[list[str]]:
+        from goalkit.wire.messages import read_facts  # its many records would slow every `import goalkit`
+
+        facts, limits = read_facts(messages, format), self.book.limits
+        earlier = yield from self._earlier_calls(unpaired_ids(facts))
+        drafts = tuple(filter(None, draft_facts(facts, earlier, self._prose_tools, limits)))
+        result = yield from self.book.require(events.Observe(time.time(), self.id, drafts, calls_in(facts, limits)))
+        return [record.ref for record in result.records]
+
+    def spend(self, tokens: int) -> Operation[Transition]:
+        return self.book.require(events.Spend(time.time(), self.id, count_of(tokens, "tokens")))
+
+    def advise(self, text: str) -> Operation[Transition]:
+        return self.book.require(events.Advise(time.time(), self.id, text_of(text, "text")))
+
+    def finish(self, tokens: int) -> Operation[Goal]:
+        return self._end(events.Finish(time.time(), self.id, count_of(tokens, "tokens")))
+
+    def fail(self, reason: str) -> Operation[Goal]:
+        return self._end(events.Fail(time.time(), self.id, text_of(reason, "reason")))
+
+    def _end(self, event: events.Finish | events.Fail) -> Operation[Goal]:
+        ended = yield from self.book.require(event)
+        goal = goal_in((yield from self._performer.follow(ended)))
+        if goal is None:
+            last_seen = goal_in(ended.state)
+            assert last_seen is not None  # the turn was its own
+            return as_cleared(last_seen)
+        return goal
+
+    def _record(self, draft: Draft | None) -> Operation[str | None]:
+        result = yield from self.book.require(events.Observe(time.time(), self.id, (draft,) if draft else ()))
+        return result.records[0].ref if draft else None
+
+    def _earlier_calls(self, ids: set[str]) -> Operation[dict[str, ToolCalled]]:
+        """This turn's newest call of each id. They are in the journal, so any process can pair a result."""
+        found: dict[str, ToolCalled] = {}
+        unread = range((yield from self.book.read()).entries if ids else 0, 0, -1)
+        while unread and not ids <= found.keys():
+            entries: Sequence[Entry] = yield (
+                self.book.store.read,
+                (self.book.key, JOURNAL, unread[:_JOURNAL_PAGE]),
+            )
+            for entry in entries:
+                if entry.note.cause is Cause.TURN_STARTED:
+                    return found
+                if entry.input and isinstance(entry.input.event, events.Observe):
+                    found = {call.call_id: call for call in entry.input.event.calls if call.call_id in ids} | found
+            unread = unread[len(entries) :]
+        return found

@@ -1,0 +1,171 @@
+"""A store in one SQLite file, safe across threads and processes."""
+
+import os
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+import msgspec
+
+from goalkit.core.search import fold
+from goalkit.errors import StoreError
+from goalkit.stores.base import FORMAT_VERSION, PAGE_BYTES, Append, Head, Store, check_format, missing
+from goalkit.wire.shelf import Log, Sheet
+
+T = TypeVar("T")
+
+_APPLICATION_ID = int.from_bytes(b"goal")
+_BUSY_SECONDS = 30
+_SMALLEST_DATABASE_BYTES = 512
+
+# `texts` holds the folded form of what can be searched, so that a search never leaves the engine.
+_SCHEMA = (
+    "CREATE TABLE sheets (key TEXT, name TEXT, stamp INTEGER, label TEXT, body BLOB, PRIMARY KEY (key, name))",
+    "CREATE TABLE items (key TEXT, log TEXT, number INTEGER, body BLOB, PRIMARY KEY (key, log, number))",
+    "CREATE TABLE texts (key TEXT, log TEXT, number INTEGER, folded BLOB, PRIMARY KEY (key, log, number))"
+    " WITHOUT ROWID",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+class SqliteStore(Store):
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = path
+        self._lock = threading.Lock()
+        with self._guard():
+            # SQLite takes a file of one byte for an empty database, and would write over it.
+            if os.path.isfile(path) and 0 < os.path.getsize(path) < _SMALLEST_DATABASE_BYTES:
+                raise self._not_a_store()
+            self._db = sqlite3.connect(
+                os.path.abspath(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def load(self, key: str, sheet: Sheet[T], known: Head[T] | None) -> Head[T] | None:
+        with self._guard():
+            row = self._db.execute(
+                "SELECT stamp, CASE WHEN stamp IS ? THEN NULL ELSE body END FROM sheets WHERE key = ? AND name = ?",
+                (known and known.stamp, key, sheet.name),
+            ).fetchone()
+        if row is None:
+            return None
+        return known if row[1] is None else Head(row[0], sheet.decode(row[1]))
+
+    def commit(
+        self, key: str, sheet: Sheet[T], base: Head[T] | None, value: T, appends: Sequence[Append]
+    ) -> Head[T] | None:
+        stamp = secrets.randbits(63)
+        row = (stamp, sheet.label(value), sheet.encode(value), key, sheet.name)
+        with self._guard(), self._transaction():
+            if base is None:
+                sql = "INSERT OR IGNORE INTO sheets (stamp, label, body, key, name) VALUES (?, ?, ?, ?, ?)"
+                written = self._db.execute(sql, row)
+            else:
+                sql = "UPDATE sheets SET stamp = ?, label = ?, body = ? WHERE key = ? AND name = ? AND stamp = ?"
+                written = self._db.execute(sql, (*row, base.stamp))
+            if not written.rowcount:
+                return None
+            for log, first, items in appends:
+                self._append(key, log, first, items)
+        return Head(stamp, value)
+
+    def read(self, key: str, log: Log[T], numbers: Sequence[int]) -> Sequence[T]:
+        sql = (
+            "SELECT (SELECT body FROM items WHERE key = ? AND log = ? AND number = wanted.value)"
+            " FROM json_each(?) AS wanted"
+        )
+        wanted = msgspec.json.encode([*numbers]).decode()
+        bodies, size_bytes = [], 0
+        with self._guard(), closing(self._db.execute(sql, (key, log.name, wanted))) as rows:
+            for (body,) in rows:
+                if body is None:
+                    raise missing(key, log)
+                bodies.append(body)
+                if (size_bytes := size_bytes + len(body)) >= PAGE_BYTES:
+                    break
+        return [log.decode(body) for body in bodies]
+
+    def find(self, key: str, log: Log[T], numbers: range, needle: str, limit: int) -> Sequence[int]:
+        with self._guard():
+            rows = self._db.execute(
+                "SELECT number FROM texts WHERE key = ? AND log = ? AND number >= ? AND number < ?"
+                " AND instr(folded, ?) ORDER BY number DESC LIMIT ?",
+                (key, log.name, numbers.start, numbers.stop, needle.encode(), limit),
+            )
+            return [number for (number,) in rows]
+
+    def close(self) -> None:
+        with self._guard():
+            self._db.close()
+
+    def _append(self, key: str, log: Log[T], first: int, items: Sequence[T]) -> None:
+        for number, item in enumerate(items, first):
+            place = (key, log.name, number)
+            self._db.execute("INSERT INTO items VALUES (?, ?, ?, ?)", (*place, log.encode(item)))
+            if log.text:
+                self._db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (*place, fold(log.text(item)).encode()))
+
+    def _prepare(self) -> None:
+        """Check the file before anything writes to it, and lay out a new one."""
+        is_new = self._is_new()
+        self._db.execute("PRAGMA synchronous = FULL")  # an acknowledged write outlives a power cut too
+        self._use_wal()
+        if is_new:
+            with self._transaction():
+                if self._is_new():  # another process may have been quicker
+                    for statement in _SCHEMA:
+                        self._db.execute(statement)
+
+    def _is_new(self) -> bool:
+        application, version, tables = self._db.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if (application, version, tables) == (0, 0, 0):
+            return True
+        if application != _APPLICATION_ID:
+            raise self._not_a_store()
+        check_format(version, self._path)
+        return False
+
+    def _use_wal(self) -> None:
+        # When two connections change the journal mode at once, SQLite fails one without its busy timeout.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        """One thread at a time on the connection, and its errors as ours."""
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+                raise self._not_a_store() from error
+            raise StoreError(f"The store {self._path} failed: {error}.") from error
+
+    def _not_a_store(self) -> StoreError:
+        return StoreError(f"{self._path} is not a goalkit store; it was left as it is.", code="not_a_store")

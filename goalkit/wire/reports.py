@@ -1,0 +1,84 @@
+"""Records as models and operators read them: JSON values with camelCase keys."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from goalkit.core.budget import Meter, left
+from goalkit.core.catalog import CatalogEntry
+from goalkit.core.evidence import Record
+from goalkit.core.goal import Goal
+from goalkit.core.proposal import Proposal
+from goalkit.core.transition import JournalEntry
+
+Json = dict[str, Any]
+
+
+def catalog_json(entries: Iterable[CatalogEntry]) -> list[Json]:
+    return [
+        {
+            "ref": entry.ref,
+            "provenance": entry.provenance,
+            "turnId": entry.turn_id,
+            "preview": entry.preview,
+            "proofKind": entry.proof_kind,
+        }
+        for entry in entries
+    ]
+
+
+def encode_catalog(entries: Iterable[CatalogEntry]) -> bytes:
+    """The entries as a compact JSON array. `catalog_size` gives its length without making it."""
+    return msgspec.json.encode(catalog_json(entries))
+
+
+def record_json(record: Record) -> Json:
+    return {
+        "ref": record.ref,
+        "proofKind": record.proof_kind,
+        "turnId": record.turn_id,
+        "tool": record.tool,
+        "arguments": record.arguments,
+        "failed": record.failed,
+        "content": record.content,
+    }
+
+
+def proposal_json(proposal: Proposal) -> Json:
+    return {
+        "status": proposal.status,
+        "reason": proposal.reason,
+        "evidenceRefs": [*proposal.evidence_refs],
+        "blockerKind": proposal.blocker_kind,
+    }
+
+
+def budget_left_json(meter: Meter, at: float) -> Json:
+    tokens, turns, seconds = left(meter, at)
+    return {"tokens": tokens, "turns": turns, "seconds": None if seconds is None else round(seconds)}
+
+
+def goal_json(goal: Goal) -> Json:
+    budget, turn = goal.budget, goal.open_turn
+    return {
+        "id": goal.id,
+        "revision": goal.revision,
+        "version": goal.version,
+        "objective": goal.objective,
+        "status": goal.status,
+        "turnCount": goal.turn_count,
+        "tokensUsed": goal.tokens_used,
+        "budget": {"tokens": budget.tokens, "turns": budget.turns, "seconds": budget.seconds},
+        "lastReason": goal.last_reason,
+        "limitKind": goal.limit_kind,
+        "pauseKind": goal.pause_kind,
+        "blocker": goal.blocker and proposal_json(goal.blocker),
+        "wakeAt": goal.wake_at,
+        "openTurn": turn and {"id": turn.id, "lastActivity": turn.last_activity},
+        "checkpointStalls": goal.checkpoint_stalls,
+    }
+
+
+def entry_json(entry: JournalEntry) -> Json:
+    return {"seq": entry.seq, "at": entry.at, "cause": entry.cause, "detail": entry.detail}
