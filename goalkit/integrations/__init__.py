@@ -1,0 +1,1 @@
+"""Adapters for agent frameworks and for Temporal. Each needs its own extra."""
