@@ -1,0 +1,53 @@
+import os
+import uuid
+from urllib.parse import quote
+
+import pytest
+
+import goalkit
+
+
+@pytest.fixture
+def store():
+    with goalkit.open_store(":memory:") as opened:
+        yield opened
+
+
+@pytest.fixture
+def postgres_target():
+    """The URL of an empty schema, this test's own, on the server that GOALKIT_TEST_POSTGRES names."""
+    url = os.environ.get("GOALKIT_TEST_POSTGRES") or pytest.skip("GOALKIT_TEST_POSTGRES is not set")
+    psycopg = pytest.importorskip("psycopg")
+    schema = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield f"{url}{'&' if '?' in url else '?'}options={quote(f'-csearch_path={schema}')}"
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def sqlite_target(tmp_path):
+    return str(tmp_path / "goals.db")
+
+
+@pytest.fixture
+def memory_target():
+    return ":memory:"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def durable_target(request):
+    """What `open_store` takes, for an empty store of each kind that two processes can share."""
+    return request.getfixturevalue(f"{request.param}_target")
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def any_target(request):
+    """What `open_store` takes, for an empty store of each kind."""
+    return request.getfixturevalue(f"{request.param}_target")
+
+
+@pytest.fixture
+def any_store(any_target):
+    with goalkit.open_store(any_target) as opened:
+        yield opened
