@@ -5,8 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from goalkit.core.facts import Fact
-from goalkit.wire.messages.parts import Content, facts_in
+from goalkit.wire.messages.parts import Content, Piece, pieces_in
 from goalkit.wire.messages.shapes import Json
 
 
@@ -15,8 +14,8 @@ class Message:
     role: Literal["user", "assistant", "system"]
     content: Content
 
-    def facts(self) -> Iterator[Fact]:
-        return facts_in(self.role, self.content)
+    def pieces(self) -> Iterator[Piece]:
+        return pieces_in(self.role, self.content)
 
 
 def kind_of(message: Json) -> type[Message]:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from goalkit.core.facts import Fact, ToolAnswered, ToolCalled
-from goalkit.wire.messages.parts import Content, Media, Text, as_text, facts_in, output_text
+from goalkit.core.facts import ToolAnswered, ToolCalled
+from goalkit.wire.messages.parts import Content, Media, Piece, Text, as_text, output_text, pieces_in
 from goalkit.wire.messages.shapes import Json, converter
 
 
@@ -47,8 +47,8 @@ class Said:
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Content
 
-    def facts(self) -> Iterator[Fact]:
-        return facts_in(self.role, self.content)
+    def pieces(self) -> Iterator[Piece]:
+        return pieces_in(self.role, self.content)
 
 
 @frozen
@@ -59,9 +59,9 @@ class Assistant:
     tool_calls: list[FunctionCall | CustomCall] | None = None
     function_call: Function | None = None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         audio = [Media("[audio]")] if self.audio else []
-        yield from facts_in("assistant", Content((*(self.content or ()), Text(self.refusal or ""), *audio)))
+        yield from pieces_in("assistant", Content((*(self.content or ()), Text(self.refusal or ""), *audio)))
         yield from (call.fact() for call in self.tool_calls or ())
         if self.function_call:
             # The older form of a call has no id: its result goes by the function's name.
@@ -74,7 +74,7 @@ class ToolOutput:
     content: Content | None
     name: str | None = None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         yield ToolAnswered(self.tool_call_id, output_text(self.content), tool=self.name)
 
 
@@ -83,7 +83,7 @@ class FunctionOutput:
     name: str
     content: Content | None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         yield ToolAnswered(self.name, output_text(self.content), tool=self.name)
 
 

@@ -7,10 +7,10 @@ The built-in tools are many, and keep to a pattern: an `X_call` with a `call_id`
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import frozen
 
-from goalkit.core.facts import Fact, ToolAnswered, ToolCalled
-from goalkit.wire.messages.parts import Content, as_text, facts_in, output_text, readable
+from goalkit.core.facts import ToolAnswered, ToolCalled
+from goalkit.wire.messages.parts import Content, Piece, as_text, output_text, pieces_in, readable
 from goalkit.wire.messages.shapes import Json
 
 _FAILED = ("failed", "incomplete")
@@ -21,8 +21,8 @@ class Said:
     role: Literal["user", "assistant", "system", "developer"]
     content: Content
 
-    def facts(self) -> Iterator[Fact]:
-        return facts_in(self.role, self.content)
+    def pieces(self) -> Iterator[Piece]:
+        return pieces_in(self.role, self.content)
 
 
 @frozen
@@ -31,7 +31,7 @@ class FunctionCall:
     name: str
     arguments: str
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         yield ToolCalled(self.call_id, self.name, self.arguments)
 
 
@@ -41,7 +41,7 @@ class CustomCall:
     name: str
     input: str
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         yield ToolCalled(self.call_id, self.name, self.input)
 
 
@@ -52,7 +52,7 @@ class Output:
     name: str | None = None
     status: str | None = None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         yield ToolAnswered(self.call_id, output_text(self.output), self.status in _FAILED, self.name)
 
 
@@ -76,7 +76,7 @@ class BuiltInCall:
     result: object = None
     error: object = None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         call_id = self.call_id or self.id or ""
         asked = self.arguments or self.action or self.actions or self.operation or self.queries or self.code
         asked = asked or self.revised_prompt
@@ -97,29 +97,38 @@ class BuiltInOutput:
     result: object = None
     tools: object = None
 
-    def facts(self) -> Iterator[Fact]:
+    def pieces(self) -> Iterator[Piece]:
         given = self.output or self.result or self.tools
         text = "[image]" if self.type == "computer_call_output" else _text(given)
         failed = self.status in _FAILED or (isinstance(given, list) and any(map(_command_failed, given)))
+        tool = self.type.removesuffix("_output").removesuffix("_call")
         # A local shell's output gives its call's id as `id`.
-        yield ToolAnswered(
-            self.call_id or self.id or "", text, failed, call_type(self.type).removesuffix("_call")
-        )
+        yield ToolAnswered(self.call_id or self.id or "", text, failed, tool)
 
 
 @frozen
-class Aside:
-    """Reasoning, a reference to a stored item, or an item of a type that came after this was written."""
+class Reasoning:
+    summary: Content | None = None
+    content: Content | None = None
 
-    type: str | None = field(default=None)
+    def pieces(self) -> Iterator[Piece]:
+        yield output_text((*(self.summary or ()), *(self.content or ())))
 
-    def facts(self) -> Iterator[Fact]:
+
+@frozen
+class Unread:
+    """A reference to a stored item, a setting, or an item of a type that came after this was written."""
+
+    type: str | None = None
+
+    def pieces(self) -> Iterator[Piece]:
         yield from ()
 
 
-Message = Said | FunctionCall | CustomCall | Output | BuiltInCall | BuiltInOutput | Aside
+Message = Said | FunctionCall | CustomCall | Output | BuiltInCall | BuiltInOutput | Reasoning | Unread
 _BY_TYPE: dict[str, type[Message]] = {
     "message": Said,
+    "reasoning": Reasoning,
     "function_call": FunctionCall,
     "custom_tool_call": CustomCall,
     "function_call_output": Output,
@@ -132,16 +141,13 @@ _BY_TYPE: dict[str, type[Message]] = {
 
 def kind_of(item: Json) -> type[Message]:
     if item.get("type") is None:
-        return Aside if item.keys() - {"type"} == {"id"} else Said
+        return Unread if item.keys() - {"type"} == {"id"} else Said
     name = str(item["type"])
-    by_pattern = (
-        BuiltInCall if name.endswith("_call") else BuiltInOutput if name.endswith("_call_output") else Aside
-    )
-    return _BY_TYPE.get(name, by_pattern)
-
-
-def call_type(output_type: str) -> str:
-    return output_type.removesuffix("_output")
+    if name in _BY_TYPE:
+        return _BY_TYPE[name]
+    if name.endswith("_call"):
+        return BuiltInCall
+    return BuiltInOutput if name.endswith("_call_output") else Unread
 
 
 def _text(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NewType
+from typing import Any, NewType, TypeAlias
 
 from attrs import field, frozen
 
@@ -11,6 +11,7 @@ from goalkit.core.marker import opens_with_marker
 from goalkit.wire.messages.shapes import checked, converter
 from goalkit.wire.messages.tags import untagged
 
+THINKING_TYPES = ("thinking", "redacted_thinking")
 _MEDIA = {
     **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "[image]"),
     **dict.fromkeys(("file", "input_file", "document", "container_upload"), "[file]"),
@@ -18,8 +19,12 @@ _MEDIA = {
     **dict.fromkeys(("video", "video_url", "input_video"), "[video]"),
 }
 
+_SPEAKERS: dict[str, type[UserSaid | AgentSaid]] = {"user": UserSaid, "assistant": AgentSaid}
+
 Content = NewType("Content", tuple["Part", ...])
-NO_CONTENT = Content(())
+
+# A fact; or text that the model reads, but that is no one's words: thinking, system text, goalkit's own.
+Piece: TypeAlias = Fact | str
 
 
 @frozen
@@ -38,8 +43,18 @@ class Media:
 
 
 @frozen
+class Thinking:
+    thinking: str = ""
+
+
+@frozen
+class Reasoned:
+    text: str
+
+
+@frozen
 class Other:
-    """Thinking, or a part of a type that came after this was written."""
+    """A part of a type that came after this was written."""
 
     type: str
     fields: dict[str, Any] = field(factory=dict)
@@ -70,19 +85,23 @@ class ServerResult:
     content: object
 
 
-Part = Text | Declined | Media | Other | ToolUse | ToolResult | ServerResult
+Part = Text | Declined | Media | Thinking | Reasoned | Other | ToolUse | ToolResult | ServerResult
 
 _PARTS: dict[str, type[Part]] = {
     **dict.fromkeys(("text", "input_text", "output_text"), Text),
+    **dict.fromkeys(("summary_text", "reasoning_text"), Reasoned),
+    **dict.fromkeys(THINKING_TYPES, Thinking),
     **dict.fromkeys(("tool_use", "server_tool_use", "mcp_tool_use"), ToolUse),
     **dict.fromkeys(("tool_result", "mcp_tool_result"), ToolResult),
     "refusal": Declined,
 }
 
 
-def facts_in(role: str, content: Content) -> Iterator[Fact]:
+def pieces_in(role: str, content: Content) -> Iterator[Piece]:
     """The calls and results in `content`, and its prose as one fact, where the prose ends."""
-    prose = {place: text for place, part in enumerate(content) if (text := _prose(part))}
+    speaker = _SPEAKERS.get(role)
+    texts = enumerate(map(_text, content))
+    prose = {place: text for place, text in texts if speaker and text and not opens_with_marker(text)}
     last = max(prose, default=None)
     for place, part in enumerate(content):
         match part:
@@ -93,16 +112,27 @@ def facts_in(role: str, content: Content) -> Iterator[Fact]:
                 yield ToolAnswered(part.tool_use_id, output_text(part.content), failed)
             case ServerResult():
                 yield ToolAnswered(part.tool_use_id, as_text(readable(part.content)), _is_error(part.content))
-            case _ if place == last and role in ("user", "assistant"):
-                yield (UserSaid if role == "user" else AgentSaid)("\n".join(prose.values()))
+            case _ if speaker and place == last:
+                yield speaker("\n".join(prose.values()))
+            case _ if place not in prose:
+                yield _any_text(part)
 
 
 def output_text(content: Iterable[Part] | None) -> str:
     """A tool's output. Here a part that is not known may be the very result, so it is kept, as JSON."""
-    texts = (
-        as_text(readable(part.fields)) if isinstance(part, Other) else _text(part) for part in content or ()
-    )
-    return "\n".join(filter(None, texts))
+    return "\n".join(filter(None, map(_any_text, content or ())))
+
+
+def media_count(value: object) -> int:
+    """The images, files and sounds in a message, in its results too."""
+    match value:
+        case {"type": str(kind)} if kind in _MEDIA:
+            return 1
+        case dict():
+            return media_count(value.get("content")) + media_count(value.get("output"))
+        case list():
+            return sum(map(media_count, value))
+    return 0
 
 
 def as_text(value: object) -> str:
@@ -133,9 +163,13 @@ def _text(part: Part) -> str:
     return ""
 
 
-def _prose(part: Part) -> str:
-    text = _text(part)
-    return "" if opens_with_marker(text) else text
+def _any_text(part: Part) -> str:
+    match part:
+        case Thinking(text) | Reasoned(text):
+            return text
+        case Other():
+            return as_text(readable(part.fields))
+    return _text(part)
 
 
 def _is_error(content: object) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
+import attrs
 import cattrs
 from cattrs.cols import list_structure_factory
 
@@ -12,6 +13,10 @@ from goalkit.wire.values import mend
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
+
+# Far from Python's recursion limit, so that a message that was taken once can be walked from any stack.
+_MOST_LEVELS = 100
+_TOO_DEEP = f"it is nested more than {_MOST_LEVELS} levels deep"
 
 converter = cattrs.Converter()
 
@@ -27,32 +32,48 @@ class MessageError(InputError):
         return type(self), (self.index, self.field, self.problem)
 
 
-def json_of(message: object, index: int) -> str:
-    """The JSON that an SDK would send for `message`, mended."""
+def plain(message: object, index: int) -> tuple[str, Json]:
+    """The JSON that an SDK would send for `message`, mended: as text, and as a value that shares nothing."""
     try:
         # Not msgspec, which raises on the lone surrogates that are to be mended.
-        return mend(_encoder.encode(message))
+        text = mend(_encoder.encode(message))
+        value = json.loads(text)
     except RecursionError:
-        raise MessageError(index, "", "it is nested too deeply, or holds itself") from None
+        raise MessageError(index, "", _TOO_DEEP) from None
     except (TypeError, ValueError) as error:
         raise MessageError(index, _unsendable_path(message).removeprefix("."), str(error)) from None
+    if not isinstance(value, dict):
+        raise MessageError(index, "", f"expected an object, got {_name_of(value)}")
+    if _is_too_deep(value):
+        raise MessageError(index, "", _TOO_DEEP)
+    return text, value
 
 
-def structure(message: object, kind: Callable[[Json], type[T]], index: int) -> T:
-    """`message` as the record that `kind` picks for it."""
+def structure(message: Json, kind: type[T], index: int) -> T:
     try:
-        return converter.structure(message, kind(checked(message, dict, "an object")))
+        return converter.structure(message, kind)
     except cattrs.BaseValidationError as error:
         problem, _, path = cattrs.transform_error(error, format_exception=_describe)[0].rpartition(" @ $")
         raise MessageError(index, path.removeprefix("."), problem) from None
-    except (ValueError, RecursionError) as error:
-        raise MessageError(index, "", str(error)) from None
 
 
 def checked(value: object, kind: type[T], wording: str) -> T:
     if not isinstance(value, kind):
-        raise ValueError(f"expected {wording}, got {'null' if value is None else type(value).__name__}")
+        raise ValueError(f"expected {wording}, got {_name_of(value)}")
     return value
+
+
+def _name_of(value: object) -> str:
+    return "null" if value is None else type(value).__name__
+
+
+def _is_too_deep(message: Json) -> bool:
+    level: list[Any] = [message]
+    for _ in range(_MOST_LEVELS):
+        inside = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
+        if not (level := [item for item in inside if isinstance(item, dict | list)]):
+            return False
+    return True
 
 
 def _as_sent(value: Any) -> object:
@@ -88,6 +109,10 @@ def _describe(error: BaseException, _: object) -> str:
     return "a required field is missing" if isinstance(error, KeyError) else str(error)
 
 
+def _is_a(origin: object) -> Callable[[object], bool]:
+    return lambda kind: get_origin(kind) is origin
+
+
 def _one_of(value: object, kind: object) -> object:
     if value not in get_args(kind):
         raise ValueError(f"expected one of {', '.join(get_args(kind))}, got {value!r:.40}")
@@ -107,6 +132,6 @@ def _record_hook(kind: type[T]) -> Callable[[Any, Any], T]:
 converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
 converter.register_structure_hook(str, lambda value, _: checked(value, str, "a string"))
 converter.register_structure_hook(bool, lambda value, _: checked(value, bool, "true or false"))
-converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _one_of)
-converter.register_structure_hook_factory(lambda kind: get_origin(kind) is list, _list_hook)
-converter.register_structure_hook_factory(lambda kind: hasattr(kind, "__attrs_attrs__"), _record_hook)
+converter.register_structure_hook_func(_is_a(Literal), _one_of)
+converter.register_structure_hook_factory(_is_a(list), _list_hook)
+converter.register_structure_hook_factory(attrs.has, _record_hook)
