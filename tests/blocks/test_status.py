@@ -1,0 +1,71 @@
+from attrs import evolve
+
+from goalkit.blocks.board import Board
+from goalkit.blocks.groups import Role
+from goalkit.blocks.ledger import BlockState, Ledger, Retired
+from goalkit.blocks.status import BlockInfo, FoldableRange, advice, status_of
+from goalkit.blocks.step import Alter
+from tests.blocks.boards import LIMITS, after, board_of, fold, stretch
+
+
+def status(board, **limits):
+    return status_of(board, evolve(LIMITS, **limits), len)
+
+
+def ranges(board, **limits):
+    return [(each.start, each.end, each.tokens) for each in status(board, **limits).foldable]
+
+
+def summary_of(size):
+    """A summary that takes `size` tokens with the wrapper of a block whose refs have one digit."""
+    return "x" * (size - len("<goalkit>\nBlock b1, your summary of m1 to m2:\n\n</goalkit>"))
+
+
+def test_tokens_are_counted_by_kind():
+    stretches = [stretch(number, size=number, role=role) for number, role in enumerate([*Role, Role.TOOL], 1)]
+    found = status(Board(5, stretches, Ledger()))
+    assert found.tokens_by_kind == {"system": 1, "user": 2, "assistant": 3, "tool": 9, "summary": 0}
+    assert found.tokens == 15
+
+
+def test_only_an_active_block_takes_up_room():
+    board = after(board_of("." * 8), fold(1, 2, summary_of(100), "t"), fold(3, 5, "other"), Alter(2, Retired()))
+    found = status(board)
+    assert found.blocks == (
+        BlockInfo("b1", BlockState.ACTIVE, "m1", "m2", "t", summary_of(100), 102, 1000),
+        BlockInfo("b2", BlockState.RETIRED, "m3", "m5", "", "other", 0, 1500),
+    )
+    assert (found.tokens, found.tokens_by_kind["summary"]) == (1602, 102)
+
+
+def test_foldable_ranges_lie_between_blocks_and_step_over_what_stays():
+    board = after(board_of("u.s....u....." + "...."), fold(5, 6), fold(10, 11), fold(13, 14))
+    assert ranges(board) == [("m2", "m4", 1000), ("m7", "m9", 1000)]
+    assert ranges(board_of("...")) == []
+    assert ranges(board_of("....")) == [("m1", "m2", 1000)]
+    assert ranges(after(board_of("." * 12), fold(3, 4))) == [("m1", "m2", 1000), ("m5", "m10", 3000)]
+
+
+def test_one_range_over_everything_is_offered_once_summaries_outweigh_the_rest():
+    def board(size):
+        return after(board_of("." * 7), fold(1, 3, summary_of(size)))
+
+    assert ranges(board(1000)) == [("m4", "m5", 1000)]
+    assert ranges(board(1001)) == [("m1", "m5", 2001)]
+    assert ranges(board(1000), min_range_chars=2000) == [("m1", "m5", 2000)]
+    assert ranges(board(1000), min_range_chars=2001) == []
+
+
+def test_the_nudge_comes_past_three_quarters_of_the_window_if_there_is_something_to_fold():
+    board = board_of("." * 6)
+    assert status(board, window_tokens=4000).nudge is None
+    assert status(board, window_tokens=3999).nudge == (
+        "<goalkit>\nThe context holds 3000 of 3999 tokens. Call compress now, with summaries that keep what "
+        "later work needs. The originals stay within reach. Worth folding: m1 to m4 (2000 tokens).\n</goalkit>"
+    )
+    assert status(board_of(".."), window_tokens=1).nudge is None
+
+
+def test_advice_names_the_five_largest_ranges():
+    named = advice([FoldableRange("a", "b", tokens) for tokens in (3, 1, 6, 2, 5, 4)])
+    assert named == f"Worth folding: {', '.join(f'a to b ({tokens} tokens)' for tokens in (6, 5, 4, 3, 2))}."
