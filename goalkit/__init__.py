@@ -25,14 +25,22 @@ from goalkit_ext.kernels import catalog_size
 
 # What only some hosts use is imported at first use, so that the others do not pay for it at start-up.
 _LAZY = {
+    "AsyncContext": "goalkit.runtime.context_async",
     "AsyncRuntime": "goalkit.runtime.aio",
     "AsyncTurn": "goalkit.runtime.aio",
     "CommandVerifier": "goalkit.verifiers.command",
+    "Context": "goalkit.runtime.context",
+    "ContextLimits": "goalkit.blocks.limits",
+    "ContextStatus": "goalkit.blocks.status",
     "run_async": "goalkit.runtime.aio",
 }
 
 if TYPE_CHECKING:
+    from goalkit.blocks.limits import ContextLimits
+    from goalkit.blocks.status import ContextStatus
     from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
+    from goalkit.runtime.context import Context
+    from goalkit.runtime.context_async import AsyncContext
     from goalkit.verifiers.command import CommandVerifier
 else:
 
@@ -48,6 +56,7 @@ else:
 
 __all__ = [
     "GOAL_TOOLS",
+    "AsyncContext",
     "AsyncRuntime",
     "AsyncTurn",
     "BlockerKind",
@@ -59,6 +68,9 @@ __all__ = [
     "Claim",
     "CommandVerifier",
     "ConflictError",
+    "Context",
+    "ContextLimits",
+    "ContextStatus",
     "Goal",
     "GoalkitError",
     "JournalEntry",
