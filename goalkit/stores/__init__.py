@@ -2,17 +2,29 @@
 
 import os
 
+from goalkit.extras import needs
 from goalkit.stores.base import Store
 from goalkit.stores.memory import MemoryStore
+from goalkit.stores.targets import MEMORY, is_path, malformed, names_postgres
 
 __all__ = ["Store", "open_store"]
 
 
 def open_store(target: str | os.PathLike[str]) -> Store:
-    """Open `":memory:"` or the path of a SQLite file, which is made if it is not there."""
-    name = os.fspath(target)
-    if name == ":memory:":
-        return MemoryStore()
-    from goalkit.stores.sqlite import SqliteStore
+    """Open `":memory:"`, the path of a SQLite file, or a `postgresql://` URL.
 
-    return SqliteStore(name)
+    The file, or the tables, are made if they are not there.
+    """
+    name = os.fspath(target)
+    if name == MEMORY:
+        return MemoryStore()
+    if is_path(name):
+        from goalkit.stores.sqlite import SqliteStore
+
+        return SqliteStore(name)
+    if not names_postgres(name):
+        raise malformed(f"A store is {MEMORY!r}, the path of a SQLite file, or a URL that begins postgresql://.")
+    with needs("postgres"):
+        from goalkit.stores.postgres import open_postgres
+
+    return open_postgres(name)

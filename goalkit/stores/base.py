@@ -6,11 +6,13 @@ replaces a sheet and appends to any logs, all or nothing, if the sheet is still 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from attrs import frozen
 
-from goalkit.errors import StoreError
+from goalkit.core.hot import hot
+from goalkit.errors import ConflictError, StoreError
 from goalkit.stores.listeners import Listeners
 from goalkit.wire.shelf import Log, Sheet
 
@@ -23,6 +25,7 @@ PAGE_BYTES = 4_000_000
 Append: TypeAlias = tuple[Log[Any], int, Sequence[Any]]
 
 
+@hot
 @frozen
 class Head(Generic[T]):
     """A sheet's value as one commit left it. No other commit, even after a delete, has the same stamp."""
@@ -63,6 +66,22 @@ class Store(ABC):
         """Among `numbers`, the highest `limit` whose folded text holds `needle`, highest first."""
 
     @abstractmethod
+    def scan(self, sheet: Sheet[T], label: str | None, after: str, limit: int) -> Sequence[tuple[str, T]]:
+        """The first `limit` keys above `after` that have this sheet, with `label` if one is given, and its values."""
+
+    @abstractmethod
+    def delete(self, key: str) -> bool:
+        """Remove every sheet and log of `key` at once. Returns whether there was any."""
+
+    @abstractmethod
+    def snapshot(self, key: str) -> AbstractContextManager["Store"]:
+        """A store from which to read `key` as it was at one moment, whatever is committed or deleted meanwhile."""
+
+    @abstractmethod
+    def founding(self, key: str) -> AbstractContextManager["Store"]:
+        """A store whose commits to `key` all land when the block ends, or none does. A key in use is `taken`."""
+
+    @abstractmethod
     def close(self) -> None:
         """Let go of files and connections."""
 
@@ -76,6 +95,11 @@ class Store(ABC):
 def missing(key: str, log: Log[Any]) -> StoreError:
     message = f"Part of the {log.name} of {key!r} is gone: the conversation was deleted, or the store is damaged."
     return StoreError(message, code="store_incomplete")
+
+
+def taken(key: str) -> ConflictError:
+    message = f"The store already has a conversation {key!r}. Delete it first, or choose another key."
+    return ConflictError(message, code="key_taken")
 
 
 def check_format(version: int, where: str) -> None:

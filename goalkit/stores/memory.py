@@ -1,15 +1,20 @@
 """A store in this process's memory. What it holds is immutable, so it is kept as it is, never encoded."""
 
+import heapq
 import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from typing import Any, TypeVar
 
 from goalkit.core.search import fold
-from goalkit.stores.base import Append, Head, Store, missing
-from goalkit.wire.shelf import Log, Sheet
+from goalkit.stores.base import Append, Head, Store, missing, taken
+from goalkit.wire.shelf import Log, Sheet, Shelf
 
 T = TypeVar("T")
+
+_STAMPS = count()
 
 
 class MemoryStore(Store):
@@ -18,27 +23,27 @@ class MemoryStore(Store):
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._stamps = count()
-        self._heads: dict[tuple[str, Sheet[Any]], Head[Any]] = {}
-        self._logs: dict[tuple[str, Log[Any]], list[Any]] = {}
+        # By shelf, then by key: a sheet's head, or a log's list of items.
+        self._shelves: defaultdict[Shelf[Any], dict[str, Any]] = defaultdict(dict)
 
     def load(self, key: str, sheet: Sheet[T], known: Head[T] | None) -> Head[T] | None:
-        return self._heads.get((key, sheet))
+        return self._shelves[sheet].get(key)
 
     def commit(
         self, key: str, sheet: Sheet[T], base: Head[T] | None, value: T, appends: Sequence[Append]
     ) -> Head[T] | None:
+        heads = self._shelves[sheet]
         with self._lock:
-            if self._heads.get((key, sheet)) is not base:
+            if heads.get(key) is not base:
                 return None
             # The items go first, so that a reader who sees the new head finds them without the lock.
             for log, first, items in appends:
-                self._logs.setdefault((key, log), [])[first - 1 :] = items
-            head = self._heads[key, sheet] = Head(next(self._stamps), value)
+                self._shelves[log].setdefault(key, [])[first - 1 :] = items
+            head = heads[key] = Head(next(_STAMPS), value)
             return head
 
     def read(self, key: str, log: Log[T], numbers: Sequence[int]) -> Sequence[T]:
-        items = self._logs.get((key, log), [])
+        items = self._shelves[log].get(key, ())
         try:
             return [items[number - 1] for number in numbers]
         except IndexError:
@@ -46,9 +51,46 @@ class MemoryStore(Store):
 
     def find(self, key: str, log: Log[T], numbers: range, needle: str, limit: int) -> Sequence[int]:
         assert log.text is not None
-        text, newest_first = log.text, numbers[::-1]
-        pairs = zip(newest_first, self.read(key, log, newest_first), strict=True)
-        return [*islice((number for number, item in pairs if needle in fold(text(item))), limit)]
+        text, items = log.text, self._shelves[log].get(key, ())
+        newest_first = range(numbers.start, min(numbers.stop, len(items) + 1))[::-1]
+        return [*islice((number for number in newest_first if needle in fold(text(items[number - 1]))), limit)]
+
+    def scan(self, sheet: Sheet[T], label: str | None, after: str, limit: int) -> Sequence[tuple[str, T]]:
+        heads = self._shelves[sheet].copy()
+        keys = (key for key in heads if key > after and (label is None or sheet.label(heads[key].value) == label))
+        return [(key, heads[key].value) for key in heapq.nsmallest(limit, keys)]
+
+    def delete(self, key: str) -> bool:
+        with self._lock:
+            kept = self._kept(key)
+            for shelf in kept:
+                del self._shelves[shelf][key]
+        return bool(kept)
+
+    @contextmanager
+    def snapshot(self, key: str) -> Iterator[Store]:
+        # The logs are shared, not copied: what a head counts of them never changes.
+        copy = MemoryStore()
+        with self._lock:
+            copy._adopt(key, self)
+        yield copy
+
+    @contextmanager
+    def founding(self, key: str) -> Iterator[Store]:
+        draft = MemoryStore()
+        yield draft
+        with self._lock:
+            if self._kept(key):
+                raise taken(key)
+            self._adopt(key, draft)
 
     def close(self) -> None:
         """There is nothing to let go of: the data lives as long as the object does."""
+
+    def _kept(self, key: str) -> dict[Shelf[Any], Any]:
+        return {shelf: by_key[key] for shelf, by_key in self._shelves.copy().items() if key in by_key}
+
+    def _adopt(self, key: str, source: "MemoryStore") -> None:
+        logs_first = sorted(source._kept(key).items(), key=lambda pair: isinstance(pair[0], Sheet))
+        for shelf, kept in logs_first:
+            self._shelves[shelf][key] = kept

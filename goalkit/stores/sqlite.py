@@ -6,14 +6,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
 
 from goalkit.core.search import fold
 from goalkit.errors import StoreError
-from goalkit.stores.base import FORMAT_VERSION, PAGE_BYTES, Append, Head, Store, check_format, missing
+from goalkit.stores.base import FORMAT_VERSION, PAGE_BYTES, Append, Head, Store, check_format, missing, taken
 from goalkit.wire.shelf import Log, Sheet
 
 T = TypeVar("T")
@@ -36,15 +36,13 @@ _SCHEMA = (
 class SqliteStore(Store):
     def __init__(self, path: str) -> None:
         super().__init__()
-        self._path = path
+        self._path = os.path.abspath(path)
         self._lock = threading.Lock()
         with self._guard():
             # SQLite takes a file of one byte for an empty database, and would write over it.
             if os.path.isfile(path) and 0 < os.path.getsize(path) < _SMALLEST_DATABASE_BYTES:
                 raise self._not_a_store()
-            self._db = sqlite3.connect(
-                os.path.abspath(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
             except BaseException:
@@ -104,9 +102,51 @@ class SqliteStore(Store):
             )
             return [number for (number,) in rows]
 
+    def scan(self, sheet: Sheet[T], label: str | None, after: str, limit: int) -> Sequence[tuple[str, T]]:
+        with self._guard():
+            rows = self._db.execute(
+                "SELECT key, body FROM sheets WHERE name = :name AND key > :after"
+                " AND (:label IS NULL OR label = :label) ORDER BY key LIMIT :limit",
+                {"name": sheet.name, "after": after, "label": label, "limit": limit},
+            ).fetchall()
+        return [(key, sheet.decode(body)) for key, body in rows]
+
+    def delete(self, key: str) -> bool:
+        with self._guard():
+            with self._transaction():
+                found = self._has(key)
+                for table in ("sheets", "items", "texts"):
+                    self._db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
+            # The write-ahead log still holds the old pages. Empty it, unless that means waiting for a reader.
+            with closing(sqlite3.connect(self._path, timeout=0)) as impatient, suppress(sqlite3.OperationalError):
+                impatient.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return found
+
+    @contextmanager
+    def snapshot(self, key: str) -> Iterator[Store]:
+        with SqliteStore(self._path) as reader:
+            with reader._guard():
+                reader._db.execute("BEGIN")
+                reader._has(key)  # the first read fixes the moment
+            yield reader
+
+    @contextmanager
+    def founding(self, key: str) -> Iterator[Store]:
+        with SqliteStore(self._path) as writer:  # closing it rolls back what is not committed
+            with writer._guard():
+                writer._db.execute("BEGIN IMMEDIATE")
+                if writer._has(key):
+                    raise taken(key)
+            yield writer
+            with writer._guard():
+                writer._db.execute("COMMIT")
+
     def close(self) -> None:
         with self._guard():
             self._db.close()
+
+    def _has(self, key: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM sheets WHERE key = ?", (key,)).fetchall())
 
     def _append(self, key: str, log: Log[T], first: int, items: Sequence[T]) -> None:
         for number, item in enumerate(items, first):
@@ -119,6 +159,7 @@ class SqliteStore(Store):
         """Check the file before anything writes to it, and lay out a new one."""
         is_new = self._is_new()
         self._db.execute("PRAGMA synchronous = FULL")  # an acknowledged write outlives a power cut too
+        self._db.execute("PRAGMA secure_delete = ON")  # or deleted text would stay in the file's free pages
         self._use_wal()
         if is_new:
             with self._transaction():
@@ -152,6 +193,9 @@ class SqliteStore(Store):
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
+        if self._db.in_transaction:  # that of `founding`
+            yield
+            return
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
