@@ -262,3 +262,6 @@ def count_tokens(text):
     """An estimate: one token per CJK character, plus a quarter of the other characters, rounded up."""
     cdef int64_t cjk = weigh(CJK_CHARS, text)
     return cjk + ((PyUnicode_GetLength(text) - cjk + 3) >> 2)
+
+
+include "_constructors.pxi"

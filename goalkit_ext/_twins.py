@@ -141,3 +141,7 @@ def _escaped_fit(text: str, room: int) -> int:
         else:
             overflows = middle
     return fits
+
+
+def speed_up_constructor(cls: type, names: tuple[str, ...], defaults: tuple[object, ...], /) -> None:
+    """The twin of the compiled constructor is the class's own `__init__`, so there is nothing to do."""

@@ -23,3 +23,4 @@ entry_size: Final = _backend.entry_size
 catalog_size: Final = _backend.catalog_size
 has_surrogate: Final = _backend.has_surrogate
 count_tokens: Final = _backend.count_tokens
+speed_up_constructor: Final = _backend.speed_up_constructor

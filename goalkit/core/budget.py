@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from attrs import evolve, frozen
 
+from goalkit.core.hot import hot
 from goalkit.errors import InputError
 
 Amount = TypeVar("Amount", int, float)
@@ -36,6 +37,7 @@ class Budget:
                 raise InputError(f"A budget's {name} must be a number above 0, or None; not {amount!r}.")
 
 
+@hot
 @frozen
 class Meter:
     """The last `grant`, the `ceiling` that all grants add up to, and what is used.

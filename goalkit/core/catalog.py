@@ -3,6 +3,7 @@
 from attrs import evolve, field, frozen
 
 from goalkit.core.evidence import PROVENANCE, ProofKind, Provenance, Record
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit_ext.kernels import catalog_size, entry_size, truncate_json, truncate_utf8
 
@@ -23,6 +24,7 @@ class CatalogEntry:
         return entry_size(self.ref, self.provenance, self.turn_id, self.preview, self.proof_kind)
 
 
+@hot
 @frozen
 class Catalog:
     """What the model is shown. It is `truncated` if a record after the last checkpoint did not fit."""
@@ -42,6 +44,7 @@ class Claim:
     ref: str = field(default="", kw_only=True)
 
 
+@hot
 @frozen
 class Window:
     """The catalog as it is stored: an entry for each claim, then the newest run of records after `floor`."""
@@ -77,9 +80,10 @@ def extend(window: Window, arrivals: tuple[CatalogEntry, ...], limits: Limits) -
 
 def catalog_of(window: Window, last_record: int, limits: Limits) -> Catalog:
     """The window as the model sees it, within the limits even if it was stored under larger ones."""
-    window = extend(window, (), limits)
-    entries = _fit(window.entries, 0, limits)
-    return Catalog(entries, len(window.listed) < last_record - window.floor, catalog_size(entries))
+    fitted = _fit(window.entries, len(window.claims), limits)
+    truncated = len(fitted) - len(window.claims) < last_record - window.floor
+    entries = _fit(fitted, 0, limits) if len(fitted) == len(window.claims) else fitted
+    return Catalog(entries, truncated, catalog_size(entries))
 
 
 def summarise(catalog: Catalog, turn_id: str, limits: Limits) -> list[CatalogEntry]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import assert_never
 
 from attrs import field, frozen
 
 from goalkit.core.catalog import Catalog, Claim, Window, claim_entry, extend
 from goalkit.core.evidence import ProofKind, Record, number_of
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.text import clip, is_blank
 from goalkit.core.verification import excerpt
@@ -41,6 +43,7 @@ class Listing:
         return range(self.last + 1 - len(self.kinds), self.last + 1)
 
 
+@hot
 @frozen
 class Stall:
     """The stall streak, and what was wrong with the last answer."""
@@ -121,5 +124,5 @@ def compress(
     kept = tuple(stored(claim, number) for number, claim in enumerate(claims, last_claim + 1))
     fresh = Window(floor, kept, tuple(claim_entry(claim, turn_id, limits) for claim in kept))
     # The user may have spoken while the checkpointer worked.
-    later = tuple(entry for entry in window.listed if int(entry.ref[1:]) > floor)
-    return extend(fresh, later, limits)
+    later = [*takewhile(lambda entry: number_of(entry.ref) > floor, reversed(window.listed))]
+    return extend(fresh, tuple(reversed(later)), limits)

@@ -56,6 +56,7 @@ from goalkit.core.transition import Cause, Checkpoint, Note, Transition, Verify,
 from goalkit.core.verification import Case
 from goalkit_ext.kernels import utf8_size
 
+_KINDS = {str(kind): kind for kind in ProofKind}
 _BUDGET_NAMES = {
     LimitKind.TOKEN_BUDGET: "token",
     LimitKind.TIME_BUDGET: "time",
@@ -175,7 +176,9 @@ def _consider_checkpoint(state: State, pursuit: Pursuit, turn: Sealed, at: float
             "Resume to start the catalog empty; all evidence stays within reach."
         )
         return _limit(state, pursuit, LimitKind.EVIDENCE_CATALOG, reason)
-    listing = Listing(state.last_record, tuple(ProofKind(e.proof_kind) for e in window.listed), catalog.truncated)
+    listing = Listing(
+        state.last_record, tuple([_KINDS[entry.proof_kind] for entry in window.listed]), catalog.truncated
+    )
     problem = pursuit.streaks.stall.problem
     effect = Checkpoint(turn.worker, pursuit.charter.objective, window.claims, listing.numbers, problem)
     return move(state, evolve(pursuit, phase=Checkpointing(turn, listing), window=window), effect=effect)

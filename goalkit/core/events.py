@@ -8,6 +8,7 @@ from goalkit.core.budget import Budget
 from goalkit.core.catalog import Claim
 from goalkit.core.evidence import Draft
 from goalkit.core.facts import ToolCalled
+from goalkit.core.hot import hot
 from goalkit.core.proposal import Citation, Proposal
 from goalkit.core.verification import Verdict
 
@@ -75,6 +76,7 @@ class Speak:
 # From a worker, and from the agent in its turn.
 
 
+@hot
 @frozen
 class Begin:
     """`worker` is a new id. `takeover` is true, or the id of the one turn that may be taken over."""
@@ -84,6 +86,7 @@ class Begin:
     takeover: bool | str = False
 
 
+@hot
 @frozen
 class Observe:
     """New evidence. The `calls` are only for the journal, where a later batch's results find them."""
@@ -94,6 +97,7 @@ class Observe:
     calls: tuple[ToolCalled, ...] = ()
 
 
+@hot
 @frozen
 class Spend:
     at: float
@@ -128,6 +132,7 @@ class Advise:
     text: str
 
 
+@hot
 @frozen
 class Finish:
     at: float

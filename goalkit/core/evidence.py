@@ -8,6 +8,7 @@ from zlib import crc32
 from attrs import frozen
 
 from goalkit.core.facts import AgentSaid, Fact, ToolAnswered, ToolCalled, UserSaid
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.marker import is_wholly_marked, opens_with_marker
 from goalkit.core.text import clip, is_blank
@@ -43,6 +44,7 @@ PROVENANCE = {
 }
 
 
+@hot
 @frozen
 class Record:
     """One piece of evidence. `turn_id` is empty if the user spoke between turns."""
@@ -60,6 +62,7 @@ class Record:
         return PROVENANCE[self.proof_kind]
 
 
+@hot
 @frozen
 class Draft:
     """Evidence that has no ref yet. Equal drafts have equal fingerprints."""

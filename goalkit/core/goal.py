@@ -5,6 +5,7 @@ from enum import StrEnum
 from attrs import evolve, field, frozen
 
 from goalkit.core.budget import Budget, LimitKind, overdrawn
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import Proposal
 from goalkit.core.state import (
@@ -39,6 +40,7 @@ _STOPS: dict[type, Status] = {
 }
 
 
+@hot
 @frozen
 class OpenTurn:
     """A turn that is running, or awaits its verdict or checkpoint. Mere activity does not change the goal."""
@@ -102,6 +104,13 @@ def goal_of(pursuit: Pursuit, version: int) -> Goal:
 
 def goal_in(state: State) -> Goal | None:
     return goal_of(state.pursuit, state.version) if state.pursuit else None
+
+
+def looks_different(one: Pursuit | None, other: Pursuit | None) -> bool:
+    """Whether the two give different goals. Most changes begin or end a turn, which is quick to see."""
+    if one is None or other is None:
+        return one is not other
+    return open_turn_of(one) != open_turn_of(other) or goal_of(one, 0) != goal_of(other, 0)
 
 
 def as_cleared(goal: Goal) -> Goal:

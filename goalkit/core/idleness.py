@@ -3,12 +3,14 @@
 from attrs import frozen
 
 from goalkit.core.evidence import Draft, ProofKind
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit_ext.kernels import utf8_size
 
 _MODULUS = 2**61 - 1
 
 
+@hot
 @frozen
 class Activity:
     """A turn's doings in constant space. It is `engaged` if the user spoke or the agent asked to wait.

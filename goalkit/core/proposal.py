@@ -8,6 +8,7 @@ from attrs import frozen
 
 from goalkit.core.catalog import Claim
 from goalkit.core.evidence import ProofKind, Record, number_of, ref_of
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.refusal import Refusal
 from goalkit.core.text import clip, is_blank
@@ -60,6 +61,7 @@ class Citation:
     turn_id: str
 
 
+@hot
 @frozen
 class Attempt:
     """An earlier turn that proposed a repeated blocker, and the record that best stands for it, or 0."""
@@ -68,6 +70,7 @@ class Attempt:
     witness: int
 
 
+@hot
 @frozen
 class Repetition:
     """The latest turns in a row, oldest first, that proposed a repeated blocker with this reason."""

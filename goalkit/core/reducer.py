@@ -5,7 +5,7 @@ from attrs import evolve
 from goalkit.core import commands, endings, turns
 from goalkit.core.budget import run_clock
 from goalkit.core.events import Begin, Command, Create, Event, Observe, Report, Speak, TurnEvent
-from goalkit.core.goal import goal_of
+from goalkit.core.goal import looks_different
 from goalkit.core.limits import Limits
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import Ending, Pursuit, Running, State, Stopped
@@ -65,6 +65,6 @@ def _settle(before: State, result: Transition, at: float) -> Transition:
         meter = run_clock(pursuit.meter, at, running=not isinstance(pursuit.phase, Stopped))
         if meter is not pursuit.meter:
             pursuit = evolve(pursuit, meter=meter)
-    changed = (before.pursuit and goal_of(before.pursuit, 0)) != (pursuit and goal_of(pursuit, 0))
+    changed = looks_different(before.pursuit, pursuit)
     state = State(pursuit, state.last_record, state.last_claim, state.version + changed)
     return Transition(state, result.notes, result.records, result.effect)

@@ -11,6 +11,7 @@ from attrs import frozen
 from goalkit.core.budget import LimitKind, Meter
 from goalkit.core.catalog import Window
 from goalkit.core.checkpoint import Listing, Stall
+from goalkit.core.hot import hot
 from goalkit.core.idleness import Activity
 from goalkit.core.proposal import Proposal, Repetition
 
@@ -22,6 +23,7 @@ class PauseKind(StrEnum):
     VERIFIER_ERROR = "verifier_error"
 
 
+@hot
 @frozen
 class Permit:
     """What is fixed when a turn begins. If a budget is `overdrawn` by then, it is the hand-off turn."""
@@ -31,6 +33,7 @@ class Permit:
     overdrawn: tuple[LimitKind, ...]
 
 
+@hot
 @frozen
 class Asks:
     """What the running turn wants done at its end. A proposal that is not `ready` only counts a repetition."""
@@ -41,6 +44,7 @@ class Asks:
     advice: str | None = None
 
 
+@hot
 @frozen
 class Sealed:
     """A finished turn whose ending is still being worked out. Only `worker` may report on it."""
@@ -65,6 +69,7 @@ class Waiting:
     until: float
 
 
+@hot
 @frozen
 class Running:
     """The agent is at work. `witness` is the turn's newest record that is not prose, or 0."""
@@ -150,6 +155,7 @@ class Charter:
     first_record: int
 
 
+@hot
 @frozen
 class Streaks:
     """What has happened several times in a row."""
@@ -162,6 +168,7 @@ class Streaks:
     previous: Activity = Activity()
 
 
+@hot
 @frozen
 class Briefing:
     """What each prompt must say until a turn finishes. `unread` numbers the user's messages."""
@@ -173,6 +180,7 @@ class Briefing:
     interrupted: bool = False
 
 
+@hot
 @frozen
 class Pursuit:
     """One goal. `user_records` numbers the user's newest messages, across revisions."""
@@ -187,6 +195,7 @@ class Pursuit:
     reason: str | None = None
 
 
+@hot
 @frozen
 class State:
     """A conversation. Its counters outlive its goals, so that no ref and no version is ever used twice."""

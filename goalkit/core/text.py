@@ -26,8 +26,8 @@ ESCAPED = Unit(escaped_size, kernels.truncate_json, kernels.truncate_json_tail)
 
 
 def cut_mark(cut_bytes: int) -> str:
-    """What stands in the place of text that was left out."""
-    return f"\n[… {cut_bytes} bytes cut …]\n"
+    """What stands in the place of text that was left out. It is ASCII, so as not to widen a string's storage."""
+    return f"\n[... {cut_bytes} bytes cut ...]\n"
 
 
 def clip(text: str, max_bytes: int, unit: Unit = UTF8) -> str:

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from goalkit.core.catalog import Claim
 from goalkit.core.evidence import Record
+from goalkit.core.hot import hot
 from goalkit.core.state import Pursuit, State
 from goalkit.core.verification import Case
 
@@ -48,6 +49,7 @@ class Cause(StrEnum):
     PAUSED = "paused"
 
 
+@hot
 @frozen
 class Note:
     """One line for the journal."""
@@ -95,6 +97,7 @@ class Checkpoint:
 Effect: TypeAlias = LookUp | Verify | Checkpoint
 
 
+@hot
 @frozen
 class Transition:
     """Commit `state`, `notes` and `records` together, then perform `effect`. With no notes, nothing changed."""

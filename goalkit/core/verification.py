@@ -6,6 +6,7 @@ from attrs import field, frozen
 from attrs.validators import instance_of
 
 from goalkit.core.evidence import Record
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import POLICY, Proposal
 from goalkit.core.refusal import Refusal
@@ -54,6 +55,7 @@ class Dossier:
     omitted: int
 
 
+@hot
 @frozen
 class Exhibit:
     """A record cut for the request, with the bytes that it takes there, its comma included."""

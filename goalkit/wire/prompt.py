@@ -43,9 +43,13 @@ def _paragraphs(pursuit: Pursuit, permit: Permit, unread: Sequence[Record], at: 
     if briefing.feedback:
         yield f"Feedback on your last turn: {_quote(briefing.feedback)}"
     left = budget_left_json(pursuit.meter, at)
-    amounts = ", ".join(f"{amount} {unit}" for unit, amount in left.items() if amount is not None)
-    yield f"This is turn {pursuit.meter.turns + 1}. Budget left, this turn included: {amounts or 'no limit'}."
+    amounts = ", ".join(_amount(amount, unit) for unit, amount in left.items() if amount is not None)
+    yield f"This is turn {pursuit.meter.turns + 1}. The budget left, counting this turn, is {amounts or 'unlimited'}."
     yield _HAND_OFF if permit.overdrawn else _WORK
+
+
+def _amount(amount: int, plural: str) -> str:
+    return f"{amount} {plural.removesuffix('s') if amount == 1 else plural}"
 
 
 def _quote(text: str) -> str:

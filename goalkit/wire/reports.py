@@ -15,17 +15,18 @@ from goalkit.core.transition import JournalEntry
 Json = dict[str, Any]
 
 
-def catalog_json(entries: Iterable[CatalogEntry]) -> list[Json]:
-    return [
-        {
-            "ref": entry.ref,
-            "provenance": entry.provenance,
-            "turnId": entry.turn_id,
-            "preview": entry.preview,
-            "proofKind": entry.proof_kind,
-        }
-        for entry in entries
-    ]
+class _EntryJson(msgspec.Struct, rename="camel", gc=False):
+    """A struct and not a dict, because a hundred are made for each `get_goal`."""
+
+    ref: str
+    provenance: str
+    turn_id: str
+    preview: str
+    proof_kind: str
+
+
+def catalog_json(entries: Iterable[CatalogEntry]) -> list[_EntryJson]:
+    return [_EntryJson(e.ref, e.provenance, e.turn_id, e.preview, e.proof_kind) for e in entries]
 
 
 def encode_catalog(entries: Iterable[CatalogEntry]) -> bytes:

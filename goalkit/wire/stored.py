@@ -17,6 +17,7 @@ from goalkit.core.catalog import CatalogEntry
 from goalkit.core.events import Event
 from goalkit.core.evidence import Draft, Record, searchable
 from goalkit.core.goal import status_of
+from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.state import Phase, State
 from goalkit.core.transition import Note
@@ -26,6 +27,7 @@ from goalkit.wire.shelf import Log, Sheet
 T = TypeVar("T")
 
 
+@hot
 @frozen
 class Ledger:
     """The state, and how many journal entries led to it."""
@@ -34,6 +36,7 @@ class Ledger:
     entries: int = 0
 
 
+@hot
 @frozen
 class Input:
     """What `step` was given."""
@@ -42,6 +45,7 @@ class Input:
     limits: Limits
 
 
+@hot
 @frozen
 class Entry:
     """One note of a transition. Its first note also holds its input, so that it can be replayed."""

@@ -48,7 +48,7 @@ def test_bytes_that_are_not_utf8_are_replaced():
 def test_long_output_keeps_whole_characters_of_its_head_and_tail_and_counts_the_rest(unit):
     text = "start" + unit * 5000 + "end"
     output = run(["cat"], stdin_text=text).output
-    head, cut_bytes, tail = re.split(r"\n\[… (\d+) bytes cut …\]\n", output)
+    head, cut_bytes, tail = re.split(r"\n\[\.{3} (\d+) bytes cut \.{3}\]\n", output)
     assert text.startswith(head)
     assert text.endswith(tail)
     assert len((head + tail).encode()) + int(cut_bytes) == len(text.encode())

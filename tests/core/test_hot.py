@@ -1,0 +1,106 @@
+"""A hot record is built by the extension, and must be indistinguishable from one that attrs built."""
+
+import copy
+import gc
+import pickle
+import weakref
+
+import pytest
+from attrs import Factory, evolve, field, frozen
+from attrs.exceptions import FrozenInstanceError
+from attrs.validators import instance_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+from goalkit.core.hot import hot
+
+
+@frozen
+class Plain:
+    first: object
+    second: object
+    third: object = 3
+    fourth: object = None
+
+
+@hot
+@frozen
+class Hot:
+    first: object
+    second: object
+    third: object = 3
+    fourth: object = None
+
+
+def outcome(cls, positional, named):
+    try:
+        record = cls(*positional, **named)
+    except TypeError as error:
+        return str(error).removeprefix(cls.__name__)
+    return record.first, record.second, record.third, record.fourth
+
+
+@given(
+    st.lists(st.integers(), max_size=5),
+    st.dictionaries(st.sampled_from(["first", "second", "third", "fourth", "fifth", "".join("third")]), st.integers()),
+)
+def test_any_call_gives_the_same_record_or_the_same_error(positional, named):
+    assert outcome(Hot, positional, named) == outcome(Plain, positional, named)
+
+
+def test_it_is_still_a_frozen_value():
+    record = Hot(1, 2)
+    assert record == copy.deepcopy(record) == pickle.loads(pickle.dumps(record)) == evolve(Hot(0, 2), first=1)
+    assert hash(record) == hash(Hot(1, 2, 3, None))
+    with pytest.raises(FrozenInstanceError):
+        record.first = 0
+
+
+def test_it_lets_go_of_its_values_even_in_a_cycle_or_after_a_bad_call():
+    value, cycle = Plain(0, 0), []
+    watch = weakref.ref(value)
+    cycle.append(Hot(value, cycle))
+    with pytest.raises(TypeError):
+        Hot(value)
+    del value, cycle
+    gc.collect()
+    assert watch() is None
+
+
+def test_a_subclass_keeps_its_own_constructor():
+    @frozen
+    class Longer(Hot):
+        fifth: int = 5
+
+    assert (Longer(1, 2).fifth, type(Longer(1, 2))) == (5, Longer)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"validator": instance_of(int)},
+        {"converter": int},
+        {"default": Factory(list)},
+        {"kw_only": True},
+        {"alias": "x"},
+    ],
+)
+def test_a_class_that_does_more_than_store_cannot_be_hot(options):
+    @frozen
+    class Busy:
+        value = field(**options)
+
+    with pytest.raises(TypeError, match=r"^Busy does more than store its fields, so it cannot be hot\.$"):
+        hot(Busy)
+
+
+def test_nor_can_a_class_with_a_hook():
+    @frozen
+    class Checked:
+        value: int
+
+        def __attrs_post_init__(self):
+            raise ValueError
+
+    with pytest.raises(TypeError):
+        hot(Checked)
