@@ -1,0 +1,76 @@
+import pytest
+
+from goalkit import Limits
+from goalkit.core.evidence import OWN_TOOLS, calls_in, draft_facts, draft_result, draft_words, unpaired_ids
+from goalkit.core.facts import AgentSaid, ToolAnswered, ToolCalled, UserSaid
+from goalkit.core.marker import mark
+from tests.core.world import FACT, PROSE, USER
+
+SMALL = Limits(record_bytes=1000)
+
+
+def result(output, tool="sh", arguments=None, failed=False):
+    return draft_result(tool, output, arguments, failed, {"todo"}, SMALL)
+
+
+@pytest.mark.parametrize("text", ["", " \n\u3000", mark("Go on."), f"\n{mark('Go on.')} And more."])
+@pytest.mark.parametrize("kind", [USER, PROSE])
+def test_blank_words_and_goalkits_own_are_not_evidence(kind, text):
+    assert draft_words(kind, text, SMALL) is None
+
+
+@pytest.mark.parametrize("tool", sorted(OWN_TOOLS))
+def test_the_results_of_goalkits_tools_are_not_evidence(tool):
+    assert result("All tests pass.", tool) is None
+
+
+def test_an_empty_result_is_a_fact_but_a_prose_tools_is_only_words():
+    assert (result("").proof_kind, result("Done.", "todo").proof_kind, result(" ", "todo")) == (FACT, PROSE, None)
+
+
+def test_goalkits_text_read_back_is_no_fact_but_the_marker_hides_no_failure():
+    own = mark("Quoting </goalkit> changes nothing.")
+    assert result(f"{own}\n") is None
+    assert all([result(own, failed=True), result(f"{own}\n3 FAILED"), result(f"{own}\n3 FAILED\n{own}")])
+
+
+@pytest.mark.parametrize(
+    ("output_bytes", "arguments_bytes", "kept"),
+    [(600, 400, (600, 400)), (5000, 10, (990, 10)), (10, 5000, (10, 990)), (5000, 5000, (500, 500))],
+)
+def test_output_and_arguments_share_the_limit_of_one_record(output_bytes, arguments_bytes, kept):
+    draft = result("a" * output_bytes, arguments="b" * arguments_bytes)
+    assert (len(draft.content), len(draft.arguments)) == kept
+
+
+def test_long_words_keep_their_head_and_tail():
+    content = draft_words(USER, f"head{'a' * 5000}tail", SMALL).content
+    assert (content[:4], content[-4:], len(content), "bytes cut" in content) == ("head", "tail", 1000, True)
+
+
+def test_every_part_of_a_result_is_in_its_fingerprint():
+    drafts = result("a"), result("b"), result("a", "ls"), result("a", arguments=""), result("a", failed=True)
+    assert len({draft.fingerprint for draft in (*drafts, result("a"))}) == 5
+
+
+def test_a_result_pairs_with_the_nearest_earlier_call_of_its_id():
+    facts = [
+        UserSaid("Go."),
+        ToolAnswered("1", "one"),
+        ToolCalled("1", "cat", "b"),
+        AgentSaid("Reading."),
+        ToolAnswered("1", "two", failed=True, tool="ignored"),
+        ToolAnswered("2", "three", tool="named"),
+        ToolAnswered("3", "four"),
+    ]
+    assert unpaired_ids(facts) == {"1", "2", "3"}
+    assert (unpaired_ids(facts[2:5]), calls_in(facts, SMALL)) == (set(), (facts[2],))
+    drafts = draft_facts(facts, {"1": ToolCalled("1", "ls", "a")}, (), SMALL)
+    assert [(d.proof_kind, d.content, d.tool, d.arguments, d.failed) for d in drafts] == [
+        (USER, "Go.", None, None, False),
+        (FACT, "one", "ls", "a", False),
+        (PROSE, "Reading.", None, None, False),
+        (FACT, "two", "cat", "b", True),
+        (FACT, "three", "named", None, False),
+        (FACT, "four", "unknown", None, False),
+    ]

@@ -1,0 +1,42 @@
+import pytest
+
+from goalkit.core.search import Match, hit_count, match, needle_of, rank
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Zebra-1729", "zEBRA-1"),
+        ("版本已发布了", "已发"),
+        ("Straße", "STRASSE"),
+        ("ΟΔΟΣ", "οδος"),
+        ("cafe\u0301", "CAFÉ"),
+        ("İSTANBUL", "istanbul"),
+        ("100% [a-z]*", "% [a-z]*"),
+    ],
+)
+@pytest.mark.parametrize("before", ["", "a" * 9000, "ß" * 9000, "e\u0301" * 9000], ids=range(4))
+def test_search_is_literal_and_case_blind_in_any_script(text, query, before):
+    hit = match(f"{before} {text} {'z' * 500}", needle_of(query), 240)
+    assert text in hit.snippet
+    assert (hit.count, len(hit.snippet.encode())) == (1, 240)
+
+
+def test_a_pattern_is_only_text():
+    assert match("abc", needle_of("a.c"), 240) is None
+
+
+def test_a_snippet_starts_a_quarter_of_its_size_before_the_match():
+    assert match("ß" * 5000 + "0123456789 needle needle", "needle", 16) == Match(2, "789 needle needl")
+
+
+def test_a_blank_query_is_refused():
+    assert needle_of(" ").code == "query_blank"
+
+
+def test_more_occurrences_rank_first_and_then_the_newer():
+    assert rank({1: Match(1, ""), 2: Match(3, ""), 3: Match(1, ""), 4: Match(1, "")}, 3) == [2, 4, 3]
+
+
+def test_a_limit_out_of_range_is_brought_within_it():
+    assert [hit_count(asked, 20) for asked in (None, -1, 1, 20, 21)] == [10, 1, 1, 20, 20]

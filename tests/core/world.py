@@ -1,0 +1,112 @@
+"""A conversation driven through `step` alone, on a clock that the test moves."""
+
+from itertools import count
+
+from attrs import evolve
+
+from goalkit import Budget, Claim, Limits, ProofKind, Proposal, Verdict
+from goalkit.core import events, step
+from goalkit.core.catalog import catalog_of
+from goalkit.core.evidence import draft
+from goalkit.core.goal import goal_in, should_stop
+from goalkit.core.proposal import BlockerKind, ProposalStatus, citation_of
+from goalkit.core.refusal import Refusal
+from goalkit.core.state import State
+from goalkit.core.transition import LookUp
+
+USER, PROSE, FACT = ProofKind.USER_INPUT, ProofKind.DELIVERED_OUTPUT, ProofKind.EXTERNAL_FACT
+
+
+class World:
+    def __init__(self, budget=Budget(), **limits):
+        self.state, self.limits, self.at = State(), Limits(**limits), 1000.0
+        self.records, self.notes, self.effect, self.turn = [], [], None, None
+        self._serial = count(1)
+        self.do(events.Create, "g1", "Ship it", budget)
+
+    def send(self, kind, *fields, **named):
+        """Step, and return the refusal if there is one."""
+        event = kind(self.at, *fields, **named)
+        result = step(self.state, event, self.limits)
+        if not isinstance(result, Refusal) and isinstance(result.effect, LookUp):
+            assert (result.state, result.notes) == (self.state, ())
+            citations = tuple(citation_of(self.records[number - 1]) for number in result.effect.numbers)
+            result = step(self.state, evolve(event, citations=citations), self.limits)
+        if isinstance(result, Refusal):
+            return result
+        self.state, self.effect = result.state, result.effect
+        self.notes = [(note.cause, note.detail) for note in result.notes]
+        self.records += result.records
+        return None
+
+    def do(self, kind, *fields, **named):
+        assert self.send(kind, *fields, **named) is None
+        return self.goal
+
+    @property
+    def goal(self):
+        return goal_in(self.state)
+
+    @property
+    def pursuit(self):
+        return self.state.pursuit
+
+    @property
+    def causes(self):
+        return [cause for cause, _ in self.notes]
+
+    @property
+    def catalog(self):
+        return catalog_of(self.pursuit.window, self.state.last_record, self.limits)
+
+    @property
+    def should_stop(self):
+        return should_stop(self.pursuit, self.pursuit.phase, self.at)
+
+    def begin(self, takeover=False):
+        self.turn = f"t{next(self._serial)}"
+        return self.do(events.Begin, self.turn, takeover)
+
+    def record(self, kind=FACT, text=None, times=1):
+        """Record in the open turn, by default something never seen before. Returns the last ref."""
+        drafts = tuple(draft(kind, text or f"text {next(self._serial)}") for _ in range(times))
+        self.do(events.Observe, self.turn, drafts)
+        return self.records[-1].ref
+
+    def speak(self, text="Wait."):
+        self.do(events.Speak, draft(USER, text))
+        return self.records[-1].ref
+
+    def propose(self, kind="complete", refs=(), reason="Because."):
+        if kind == "complete":
+            proposal = Proposal(ProposalStatus.COMPLETE, reason, tuple(refs))
+        else:
+            proposal = Proposal(ProposalStatus.BLOCKED, reason, tuple(refs), kind and BlockerKind(kind))
+        return self.send(events.Propose, self.turn, proposal)
+
+    def finish(self, tokens=0):
+        return self.do(events.Finish, self.turn, tokens)
+
+    def play(self, records=1, tokens=0):
+        """A whole turn, up to any effect at its end."""
+        self.begin()
+        if records:
+            self.record(times=records)
+        return self.finish(tokens)
+
+    def submit(self, kind="complete"):
+        """A whole turn that ends with its proposal before the verifier."""
+        self.begin()
+        self.record()
+        assert self.propose(kind) is None
+        return self.finish()
+
+    def judge(self, accepted, reason="Judged.", tokens=0):
+        return self.do(events.Judged, self.effect.worker, Verdict(accepted, reason, tokens))
+
+    def checkpoint(self, claims=3, text="A claim.", tokens=0):
+        """Answer the checkpoint with so many claims about the newest listed record, or with these claims."""
+        if isinstance(claims, int):
+            last = self.records[self.effect.numbers[-1] - 1]
+            claims = [Claim(last.proof_kind, text, (last.ref,))] * claims
+        return self.do(events.Checkpointed, self.effect.worker, tuple(claims), tokens)
