@@ -13,7 +13,7 @@ from goalkit.core.proposal import BlockerKind, Proposal
 from goalkit.core.state import PauseKind
 from goalkit.core.transition import Cause, JournalEntry
 from goalkit.core.verification import Verdict
-from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError
+from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError, VerifierError
 from goalkit.runtime.book import Notice
 from goalkit.runtime.sync import Runtime, Turn, run
 from goalkit.stores import Store, open_store
@@ -28,10 +28,18 @@ _LAZY = {
     "AsyncContext": "goalkit.runtime.context_async",
     "AsyncRuntime": "goalkit.runtime.aio",
     "AsyncTurn": "goalkit.runtime.aio",
+    "CombinedVerifier": "goalkit.verifiers.composed",
     "CommandVerifier": "goalkit.verifiers.command",
     "Context": "goalkit.runtime.context",
     "ContextLimits": "goalkit.blocks.limits",
     "ContextStatus": "goalkit.blocks.status",
+    "FallbackCheckpointer": "goalkit.verifiers.composed",
+    "ModelCheckpointer": "goalkit.verifiers.model",
+    "ModelVerifier": "goalkit.verifiers.model",
+    "delete_conversation": "goalkit.runtime.operators",
+    "export_conversation": "goalkit.runtime.operators",
+    "import_conversation": "goalkit.runtime.operators",
+    "list_conversations": "goalkit.runtime.operators",
     "run_async": "goalkit.runtime.aio",
 }
 
@@ -41,7 +49,15 @@ if TYPE_CHECKING:
     from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
     from goalkit.runtime.context import Context
     from goalkit.runtime.context_async import AsyncContext
+    from goalkit.runtime.operators import (
+        delete_conversation,
+        export_conversation,
+        import_conversation,
+        list_conversations,
+    )
     from goalkit.verifiers.command import CommandVerifier
+    from goalkit.verifiers.composed import CombinedVerifier, FallbackCheckpointer
+    from goalkit.verifiers.model import ModelCheckpointer, ModelVerifier
 else:
 
     def __getattr__(name: str) -> object:
@@ -66,16 +82,20 @@ __all__ = [
     "Cause",
     "CheckpointRequest",
     "Claim",
+    "CombinedVerifier",
     "CommandVerifier",
     "ConflictError",
     "Context",
     "ContextLimits",
     "ContextStatus",
+    "FallbackCheckpointer",
     "Goal",
     "GoalkitError",
     "JournalEntry",
     "LimitKind",
     "Limits",
+    "ModelCheckpointer",
+    "ModelVerifier",
     "Notice",
     "PauseKind",
     "ProofKind",
@@ -91,8 +111,13 @@ __all__ = [
     "Turn",
     "Verdict",
     "VerificationRequest",
+    "VerifierError",
     "catalog_size",
+    "delete_conversation",
     "encode_catalog",
+    "export_conversation",
+    "import_conversation",
+    "list_conversations",
     "open_store",
     "run",
     "run_async",

@@ -2,25 +2,42 @@
 
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from goalkit import CommandVerifier, Goal, Limits, Runtime, Store, Turn, Verdict, VerificationRequest, run
 from goalkit.cli.agent import CommandAgent, Job, agent_environment
 from goalkit.cli.place import Place
 from goalkit.cli.progress import progress_for
 from goalkit.errors import ConflictError, GoalkitError, TransitionError
-from goalkit.verifiers.command import judge
+from goalkit.verifiers import command
 from goalkit.verifiers.process import GRACE_SECONDS, POLL_SECONDS
+
+if TYPE_CHECKING:
+    from goalkit.cli.judge import Judge
 
 # The longest that another run takes to see that its turn is void, and to end its agent.
 _HANDOVER_SECONDS = GRACE_SECONDS + 4 * POLL_SECONDS
 
 
+class _UncheckedAgent(CommandAgent):
+    """With no check to say when the work is done, the end of each turn is taken for the claim that it is."""
+
+    def _check(self, turn: Turn) -> None:
+        if not turn.should_stop:  # an agent that asked to wait has said that it is not done
+            turn.call("update_goal", {"status": "complete", "reason": "The agent ended its turn with no proposal."})
+
+
 class Session:
-    def __init__(self, store: Store, place: Place, job: Job, *, limits: Limits | None = None) -> None:
+    def __init__(
+        self, store: Store, place: Place, job: Job, *, limits: Limits | None = None, judge: "Judge | None" = None
+    ) -> None:
         self._place = place
         self._job = job
         self._limits = limits or Limits()
-        self._check = CommandVerifier(job.check, timeout_seconds=job.timeout_seconds, cwd=job.folder)
+        self._judge = judge
+        self._check = None
+        if job.check or not judge:
+            self._check = CommandVerifier(job.check, timeout_seconds=job.timeout_seconds, cwd=job.folder)
         self.runtime = Runtime(store, place.key, verifier=self._verify, limits=self._limits)
         found = self.runtime.goal
         self._has_predecessor = found is not None and found.open_turn is not None
@@ -42,7 +59,8 @@ class Session:
     def _work(self) -> Goal:
         self._progress.began(self._goal())
         with agent_environment(self._place) as environment, self._progress.showing():
-            agent = CommandAgent(self._job, environment, self._limits, self._progress)
+            kind = CommandAgent if self._check else _UncheckedAgent
+            agent = kind(self._job, environment, self._limits, self._progress)
 
             def take_turn(turn: Turn) -> None:
                 self._progress.began_turn(hand_off=turn.hand_off)
@@ -66,7 +84,10 @@ class Session:
             return self._open_turn_id() != turn_id
 
         self._progress.started("verifier")
-        return judge(self._check, request, should_stop=should_stop)
+        if self._judge:
+            return self._judge.verdict(request, self._check, should_stop)
+        assert self._check, "without a judge there is a check"
+        return command.judge(self._check, request, should_stop=should_stop)
 
     def _open_turn_id(self) -> str | None:
         goal = self.runtime.goal

@@ -1,13 +1,13 @@
 """The async driver: it serves an operation's requests without ever blocking the event loop."""
 
 import asyncio
-import inspect
 from contextlib import suppress
 from typing import TypeVar
 
 from goalkit.errors import StoreError
 from goalkit.runtime.requests import POLL_SECONDS, Call, Operation, Request, Sleep, Unwanted
 from goalkit.stores.base import Store
+from goalkit.verifiers.routine import call_async
 
 T = TypeVar("T")
 
@@ -40,8 +40,8 @@ async def _serve(store: Store, request: Request) -> object:
 
 async def _call_while_wanted(store: Store, call: Call) -> object:
     if call.wanted is None:
-        return await _call(call)
-    task = asyncio.ensure_future(_call(call))
+        return await call_async(call.function, call.argument)
+    task = asyncio.ensure_future(call_async(call.function, call.argument))
     try:
         while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
             # A store that cannot be read just now is no reason to throw the call's work away.
@@ -52,13 +52,3 @@ async def _call_while_wanted(store: Store, call: Call) -> object:
     finally:
         if task.cancel():
             await asyncio.gather(task, return_exceptions=True)
-
-
-async def _call(call: Call) -> object:
-    """Await an async callable. A sync one may block, so it gets a thread."""
-    # goalkit's own verifiers offer both forms, and the async one can be cancelled.
-    function = getattr(call.function, "judge_async", call.function)
-    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
-        return await function(call.argument)
-    answer = await asyncio.to_thread(function, call.argument)
-    return await answer if inspect.isawaitable(answer) else answer

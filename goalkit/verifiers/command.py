@@ -46,7 +46,7 @@ class CommandVerifier:
     def __call__(self, request: VerificationRequest) -> Verdict:
         return judge(self, request, should_stop=lambda: False)
 
-    async def judge_async(self, request: VerificationRequest) -> Verdict:
+    async def _call_async(self, request: VerificationRequest) -> Verdict:
         """The same verdict, off the event loop. Cancelling it ends the command's processes."""
         import asyncio  # here, because it is slow to import and sync hosts have no use for it
 
@@ -61,9 +61,7 @@ class CommandVerifier:
             raise
 
 
-def judge(
-    verifier: CommandVerifier, request: VerificationRequest, *, should_stop: Callable[[], bool]
-) -> Verdict:
+def judge(verifier: CommandVerifier, request: VerificationRequest, *, should_stop: Callable[[], bool]) -> Verdict:
     """The verifier's verdict; or a reject, if `should_stop` says that it is no longer wanted."""
     if request.proposal.status is not ProposalStatus.COMPLETE:
         return Verdict(True, f"{request.proposal.reason} (This is the agent's word: no one judged it.)")
@@ -78,9 +76,7 @@ def judge(
             should_stop=should_stop,
         )
     except OSError as error:
-        raise VerifierError(
-            f"The check {_quoted(verifier._command)} could not be started: {error}"
-        ) from error
+        raise VerifierError(f"The check {_quoted(verifier._command)} could not be started: {error}") from error
     return Verdict(outcome.passed, report(verifier._command, outcome))
 
 

@@ -6,6 +6,7 @@ import pytest
 import goalkit
 from goalkit import CommandVerifier
 from goalkit.testing import ScriptedVerifier
+from goalkit.verifiers.routine import call_async
 from tests.verifiers.processes import eventually, is_gone, pid_in, python, sleeper
 
 COMPLETE = {"status": "complete", "reason": "It is done."}
@@ -42,9 +43,7 @@ def test_a_failure_rejects_with_the_tail_of_any_amount_of_output(completion):
 
 
 def test_a_timeout_rejects_with_what_was_printed(completion):
-    verdict = CommandVerifier(["sh", "-c", "printf 'test_%s' slow; sleep 60"], timeout_seconds=0.3)(
-        completion
-    )
+    verdict = CommandVerifier(["sh", "-c", "printf 'test_%s' slow; sleep 60"], timeout_seconds=0.3)(completion)
     assert not verdict.accepted
     assert "timed out after 0.3 s" in verdict.reason
     assert "test_slow" in verdict.reason
@@ -85,12 +84,12 @@ def test_a_timeout_is_above_zero(seconds):
 
 def test_the_async_verdict_is_the_same(completion):
     verifier = CommandVerifier(["false"])
-    assert asyncio.run(verifier.judge_async(completion)) == verifier(completion)
+    assert asyncio.run(call_async(verifier, completion)) == verifier(completion)
 
 
 def test_cancelling_ends_the_commands_processes(tmp_path, completion):
     async def cancel_midway():
-        task = asyncio.create_task(CommandVerifier(sleeper(tmp_path / "pid")).judge_async(completion))
+        task = asyncio.create_task(call_async(CommandVerifier(sleeper(tmp_path / "pid")), completion))
         pid = await asyncio.to_thread(pid_in, tmp_path / "pid")
         task.cancel()
         with pytest.raises(asyncio.CancelledError):

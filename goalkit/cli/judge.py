@@ -1,0 +1,84 @@
+"""`run --judge`: a model as the verifier. Imported only then, for it loads asyncio and an SDK."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from attrs import field, frozen
+
+from goalkit import CombinedVerifier, CommandVerifier, ModelVerifier, Verdict, VerificationRequest
+from goalkit.cli.exits import UsageError
+from goalkit.errors import VerifierError
+from goalkit.extras import needs
+from goalkit.verifiers.process import POLL_SECONDS
+from goalkit.verifiers.routine import call_async
+from goalkit.wire.request import verdict_of
+
+# Each SDK's client, and the variables from which it takes a key. Async clients, because those can be cancelled.
+_SDKS = {
+    "openai": ("AsyncOpenAI", ("OPENAI_API_KEY",)),
+    "anthropic": ("AsyncAnthropic", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")),
+}
+
+
+@frozen
+class Judge:
+    sdk: str
+    model: str
+    base_url: str | None = field(repr=False)  # a URL may hold a password
+    timeout_seconds: float
+
+    @classmethod
+    def named(cls, name: str, base_url: str | None, timeout_seconds: float) -> Self:
+        """The judge that the flags name. What can be known to fail fails now, and not after the agent's turn."""
+        sdk, colon, model = name.strip().partition(":")
+        if not colon or sdk not in _SDKS:  # a colon is common in a model's own name, as in qwen3:8b
+            model = name.strip()
+            sdk = "anthropic" if model.startswith("claude") else "openai"
+        if not model.strip():
+            raise UsageError("--judge is blank: give it a model's name.")
+        if base_url is not None and not _is_http(base_url):
+            raise UsageError(f"--base-url must be like http://localhost:8080/v1, not {base_url!r}.")
+        judge = cls(sdk, model, base_url, timeout_seconds)
+        asyncio.run(judge._client().close())
+        return judge
+
+    def verdict(
+        self, request: VerificationRequest, check: CommandVerifier | None, should_stop: Callable[[], bool]
+    ) -> Verdict:
+        """The verdict of the check, if there is one, and the model. `should_stop` ends whichever is at work."""
+
+        async def judging() -> Verdict:
+            async with self._client() as client:
+                model = ModelVerifier(client, self.model, timeout_seconds=self.timeout_seconds)
+                return verdict_of(await call_async(CombinedVerifier(check, model) if check else model, request))
+
+        async def while_wanted() -> Verdict:
+            task = asyncio.create_task(judging())
+            while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
+                if should_stop():
+                    raise VerifierError("The verdict is no longer wanted.")  # asyncio.run cancels the task
+            return task.result()
+
+        return asyncio.run(while_wanted())
+
+    def _client(self) -> Any:
+        with needs(self.sdk):
+            sdk = import_module(self.sdk)
+        class_name, variables = _SDKS[self.sdk]
+        has_key = any(map(os.environ.get, variables))
+        if not has_key and not (self.base_url or os.environ.get(f"{self.sdk.upper()}_BASE_URL")):
+            raise UsageError(f"--judge {self.model} needs {variables[0]}, or a server of your own as --base-url.")
+        # A local server wants no key, but the SDKs do.
+        return getattr(sdk, class_name)(base_url=self.base_url, api_key=None if has_key else "none")
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        return False
