@@ -73,7 +73,7 @@ def replay(transcript: Transcript, limits: Limits) -> Iterator[TurnCost]:
                 catalog_bytes=catalog.size_bytes,
                 catalog_fill=1.0 if catalog.truncated else round(fill, 4),
                 truncated=catalog.truncated,
-                checkpoint=left and Checkpoint(len(left.entries), left.size_bytes),
+                checkpoint=Checkpoint(len(left.entries), left.size_bytes) if left else None,
                 verifier_bytes=len(request.to_json()),
                 verifier_records=len(request.evidence),
                 omitted=request.omitted,

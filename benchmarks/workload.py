@@ -1,0 +1,62 @@
+"""The goal and the turns that the groups share. peer.mjs does the same to Qwen Code."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from goalkit import Budget, CheckpointRequest, Claim, Runtime, Status, Store, Turn, Verdict, VerificationRequest
+
+RESULTS_PER_TURN = 10
+
+
+def start(store: Store, key: str = "bench") -> Runtime:
+    runtime = attach(store, key)
+    runtime.create("work", budget=Budget(tokens=None, turns=None))
+    return runtime
+
+
+def attach(store: Store, key: str = "bench") -> Runtime:
+    return Runtime(store, key, verifier=_reject, checkpointer=_last_eight)
+
+
+def begin(runtime: Runtime) -> Turn:
+    turn = runtime.begin_turn()
+    assert turn is not None, runtime.goal
+    return turn
+
+
+def results(text: str) -> Iterator[str]:
+    """No two are alike, or the turns would be idle."""
+    return (f"{number} {text}" for number in count())
+
+
+def whole_turn(runtime: Runtime, outputs: Iterator[str]) -> None:
+    """Ten tool results, one full `get_goal`, and the finish, with its checkpoint when one is due."""
+    turn = begin(runtime)
+    for _ in range(RESULTS_PER_TURN):
+        turn.record_tool("sh", next(outputs))
+    turn.call("get_goal", {"view": "full"})
+    turn.finish()
+
+
+def proposing_turn(runtime: Runtime, outputs: Iterator[str]) -> None:
+    """One tool result, and a completion that the verifier rejects."""
+    turn = begin(runtime)
+    turn.record_tool("sh", next(outputs))
+    turn.call("update_goal", {"status": "complete", "reason": "done"})
+    goal = turn.finish()
+    assert (goal.status, goal.last_reason) == (Status.ACTIVE, "not yet"), goal
+
+
+def record_all(turn: Turn, outputs: Iterable[str]) -> None:
+    """In one commit, to set a scene quickly."""
+    turn.record_messages({"role": "tool", "tool_call_id": "-", "name": "sh", "content": text} for text in outputs)
+
+
+def _reject(request: VerificationRequest) -> Verdict:
+    # Encoded, as for a model, since the peer cannot be asked for a verdict without doing so.
+    request.to_json()
+    return Verdict(False, "not yet")
+
+
+def _last_eight(request: CheckpointRequest) -> list[Claim]:
+    return [Claim(record.proof_kind, record.content[:200], (record.ref,)) for record in request.evidence[-8:]]
