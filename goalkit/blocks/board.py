@@ -1,7 +1,7 @@
 """What is in the view, and what of it a range would fold."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from attrs import frozen
@@ -20,7 +20,7 @@ class Stretch:
     first: int
     last: int
     chars: int
-    tokens_by_role: tuple[tuple[Role, int], ...]
+    tokens: int
     is_system: bool = False
     has_users_words: bool = False
     # The summaries that can be read in its calls.
@@ -32,6 +32,8 @@ class Board:
     message_count: int
     stretches: Sequence[Stretch]
     ledger: Ledger
+    # The tokens of all the stretches, kept up as they come and go.
+    tokens_by_role: Mapping[Role, int]
 
 
 @frozen
@@ -49,8 +51,7 @@ class Selection:
         return sum(stretch.chars for stretch in self.stretches) + sum(map(len, self._summaries()))
 
     def tokens(self, count: CountTokens) -> int:
-        own = sum(tokens for stretch in self.stretches for _, tokens in stretch.tokens_by_role)
-        return own + sum(map(count, self._summaries()))
+        return sum(stretch.tokens for stretch in self.stretches) + sum(map(count, self._summaries()))
 
     def _summaries(self) -> list[str]:
         return [child.shown for child in self.children if child.state is BlockState.ACTIVE]
@@ -66,8 +67,7 @@ def select(board: Board, first: int, last: int, limits: ContextLimits) -> Select
     children = [block for block in blocks if first <= block.first <= last]
     start, stop = places_of(board.stretches, first, last)
     newest_foldable = board.message_count - limits.recent_messages
-    users = [stretch.first for stretch in board.stretches if stretch.has_users_words]
-    kept = users[:1] + users[-1:]
+    kept = (_first_of_the_user(board.stretches), _first_of_the_user(reversed(board.stretches)))
     stretches = [
         stretch
         for stretch in board.stretches[start:stop]
@@ -80,3 +80,7 @@ def places_of(stretches: Sequence[Stretch], first: int, last: int) -> tuple[int,
     """The slice of `stretches` that has a message from `first` to `last`."""
     start = bisect_left(stretches, first, key=attrgetter("last"))
     return start, bisect_right(stretches, last, key=attrgetter("first"))
+
+
+def _first_of_the_user(stretches: Iterable[Stretch]) -> int | None:
+    return next((stretch.first for stretch in stretches if stretch.has_users_words), None)

@@ -1,16 +1,16 @@
 """How full the view is, and which ranges are worth folding."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from attrs import field, frozen
 
-from goalkit.blocks.board import Board, Selection, Stretch, select
+from goalkit.blocks.board import Board, Selection, Stretch, places_of, select
 from goalkit.blocks.gate import CountTokens
 from goalkit.blocks.groups import Role
 from goalkit.blocks.ids import block_id, message_ref
 from goalkit.blocks.ledger import Block, BlockState
 from goalkit.blocks.limits import ContextLimits
-from goalkit.blocks.spans import touches
 from goalkit.core.marker import mark
 
 _NUDGE_PERCENT = 75
@@ -54,10 +54,8 @@ class ContextStatus:
 
 def status_of(board: Board, limits: ContextLimits, count: CountTokens) -> ContextStatus:
     blocks = tuple(_info(block, count) for block in board.ledger.blocks)
-    by_kind = {role.value: 0 for role in Role} | {"summary": sum(block.tokens for block in blocks)}
-    for stretch in board.stretches:
-        for role, tokens in stretch.tokens_by_role:
-            by_kind[role] += tokens
+    by_kind = {role.value: board.tokens_by_role.get(role, 0) for role in Role}
+    by_kind["summary"] = sum(block.tokens for block in blocks)
     total, ranges = sum(by_kind.values()), foldable_ranges(board, limits, count)
     pressed = ranges and total * 100 > limits.window_tokens * _NUDGE_PERCENT
     return ContextStatus(total, by_kind, blocks, ranges, _nudge(total, ranges, limits) if pressed else None)
@@ -70,16 +68,12 @@ def foldable_ranges(board: Board, limits: ContextLimits, count: CountTokens) -> 
     less than half of what can be folded.
     """
     whole = select(board, 1, board.message_count, limits)
-    runs: list[list[Stretch]] = []
-    for stretch in whole.stretches:
-        if runs and not touches(board.ledger.folded, runs[-1][-1].last, stretch.first):
-            runs[-1].append(stretch)
-        else:
-            runs.append([stretch])
-    large = [run for run in map(Selection, runs) if run.chars() >= limits.min_range_chars]
-    ranges = tuple(_range(run, count) for run in large)
+    # Each folded span ends a run.
+    cuts = [places_of(whole.stretches, *span)[0] for span in board.ledger.folded]
+    runs = (Selection(whole.stretches[start:stop]) for start, stop in pairwise([None, *cuts, None]))
+    ranges = tuple(_range(run, count) for run in runs if _is_large(run, limits))
     crowded = whole.tokens(count) > 2 * sum(each.tokens for each in ranges)
-    return (_range(whole, count),) if crowded and whole.chars() >= limits.min_range_chars else ranges
+    return (_range(whole, count),) if crowded and _is_large(whole, limits) else ranges
 
 
 def advice(ranges: Sequence[FoldableRange]) -> str:
@@ -98,9 +92,14 @@ def _nudge(tokens: int, ranges: Sequence[FoldableRange], limits: ContextLimits) 
     )
 
 
+def _is_large(selection: Selection, limits: ContextLimits) -> bool:
+    return selection.chars() >= max(limits.min_range_chars, 1)
+
+
 def _range(selection: Selection, count: CountTokens) -> FoldableRange:
-    spans = selection.spans()
-    return FoldableRange(message_ref(spans[0].first), message_ref(spans[-1].last), selection.tokens(count))
+    parts: list[Stretch | Block] = [*selection.stretches[:1], *selection.stretches[-1:], *selection.children]
+    first, last = min(part.first for part in parts), max(part.last for part in parts)
+    return FoldableRange(message_ref(first), message_ref(last), selection.tokens(count))
 
 
 def _info(block: Block, count: CountTokens) -> BlockInfo:

@@ -12,8 +12,8 @@ from goalkit.blocks.step import Fold, step
 LIMITS = ContextLimits(min_summary_chars=5, max_summary_chars=5000, min_range_chars=1000, recent_messages=2)
 
 
-def stretch(first, last=None, size=500, role=Role.ASSISTANT, **flags):
-    return Stretch(first, last or first, size, ((role, size),), **flags)
+def stretch(first, last=None, **flags):
+    return Stretch(first, last or first, 500, 500, **flags)
 
 
 def board_of(kinds):
@@ -21,7 +21,7 @@ def board_of(kinds):
     stretches = [
         stretch(number, is_system=kind == "s", has_users_words=kind == "u") for number, kind in enumerate(kinds, 1)
     ]
-    return Board(len(kinds), stretches, Ledger())
+    return Board(len(kinds), stretches, Ledger(), {Role.ASSISTANT: 500 * len(kinds)})
 
 
 def ask(board, request, **limits):
@@ -34,7 +34,7 @@ def after(board, *requests, **limits):
         assert isinstance(change, Change), change
         ledger = replay(board.ledger, [change])
         left = [each for each in board.stretches if not holds(ledger.folded, each.first)]
-        board = Board(board.message_count, left, ledger)
+        board = Board(board.message_count, left, ledger, {Role.ASSISTANT: 500 * len(left)})
     return board
 
 

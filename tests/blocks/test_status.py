@@ -22,9 +22,8 @@ def summary_of(size):
 
 
 def test_tokens_are_counted_by_kind():
-    stretches = [stretch(number, size=number, role=role) for number, role in enumerate([*Role, Role.TOOL], 1)]
-    found = status(Board(5, stretches, Ledger()))
-    assert found.tokens_by_kind == {"system": 1, "user": 2, "assistant": 3, "tool": 9, "summary": 0}
+    found = status(Board(0, [], Ledger(), {Role.SYSTEM: 1, Role.USER: 2, Role.TOOL: 12}))
+    assert found.tokens_by_kind == {"system": 1, "user": 2, "assistant": 0, "tool": 12, "summary": 0}
     assert found.tokens == 15
 
 
@@ -44,6 +43,12 @@ def test_foldable_ranges_lie_between_blocks_and_step_over_what_stays():
     assert ranges(board_of("...")) == []
     assert ranges(board_of("....")) == [("m1", "m2", 1000)]
     assert ranges(after(board_of("." * 12), fold(3, 4))) == [("m1", "m2", 1000), ("m5", "m10", 3000)]
+
+
+def test_with_no_least_size_a_range_still_holds_something():
+    board = after(board_of("." * 6), fold(1, 3))
+    assert ranges(board, min_range_chars=0) == [("m4", "m4", 500)]
+    assert ranges(evolve(board, stretches=[evolve(stretch(4), chars=1)]), min_range_chars=0) == [("m4", "m4", 500)]
 
 
 def test_one_range_over_everything_is_offered_once_summaries_outweigh_the_rest():

@@ -75,7 +75,7 @@ def test_what_is_never_folded_is_skipped():
 
 
 def test_a_range_widens_to_whole_groups_unless_one_reaches_the_recent_messages():
-    board = Board(10, [stretch(1), stretch(2, 4), stretch(5, 7), stretch(8, 9), stretch(10)], Ledger())
+    board = Board(10, [stretch(1), stretch(2, 4), stretch(5, 7), stretch(8, 9), stretch(10)], Ledger(), {})
     assert ask(board, fold(4, 5)).edit.spans == ask(board, fold(2, 10)).edit.spans == (Span(2, 7),)
 
 

@@ -1,23 +1,24 @@
 """The view, derived from the stored messages and changes, and kept up as more of them arrive.
 
-A `View` is immutable, so threads can share one. It holds only the messages that are unfolded, already
+A `View` never changes, so threads can share one. It holds only the messages that are unfolded, already
 rendered group by group: catching up renders again just the groups that an append or a change affects.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Self
 
 import msgspec
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from goalkit.blocks.board import Board, Stretch, places_of
 from goalkit.blocks.gate import CountTokens
 from goalkit.blocks.groups import Group, Role, gather
 from goalkit.blocks.ids import message_ref
 from goalkit.blocks.ledger import BlockState, Change, Folded, Ledger, replay
-from goalkit.blocks.spans import Span, Spans, without
+from goalkit.blocks.spans import Span, Spans, merged, without
 from goalkit.core.marker import mark
 from goalkit.wire.context.dialect import Dialect, user_message
 from goalkit.wire.context.drafts import Blanker
@@ -43,6 +44,15 @@ class Shown:
     plain: Sequence[Json]
     tagged: Sequence[Json]
     signed: Sequence[int]
+    tokens: Sequence[tuple[Role, int]]
+
+    def messages(self, tags: bool) -> Sequence[Json]:
+        return self.tagged if tags else self.plain
+
+    @property
+    def is_fragile(self) -> bool:
+        """Whether a change to some other part of the view can alter it."""
+        return bool(self.signed or self.stretch.drafts)
 
 
 @frozen
@@ -50,36 +60,57 @@ class View:
     dialect: Dialect
     count: CountTokens
     ledger: Ledger = Ledger()  # it is immutable
-    shown: Sequence[Shown] = ()
     message_count: int = 0
+    shown: Sequence[Shown] = ()
+    # Two indexes into `shown`, so that a change need not visit every group: the stretch of each, and the
+    # first message of each that shows thinking or a draft.
+    stretches: Sequence[Stretch] = ()
+    fragile: Sequence[int] = ()
+    tokens_by_role: Mapping[Role, int] = field(factory=dict)
+    # A memo, by `tags`, of the view short of its last group: the part that no append can alter.
+    settled: dict[bool, list[Json]] = field(factory=dict)
 
     def board(self) -> Board:
-        return Board(self.message_count, [each.stretch for each in self.shown], self.ledger)
+        return Board(self.message_count, self.stretches, self.ledger, self.tokens_by_role)
 
     def messages(self, *, tags: bool) -> list[Json]:
         """What to send. It is a copy: only its strings are shared."""
-        rows = [(each.stretch.first, each.tagged if tags else each.plain) for each in self.shown]
-        active = (block for block in self.ledger.blocks if block.state is BlockState.ACTIVE)
-        rows += ((block.first, [user_message(block.shown)]) for block in active)
-        rows.sort(key=itemgetter(0))
-        if self.ledger.folded:
-            self._open_with_the_user(rows)
-        copy: list[Json] = msgspec.to_builtins([message for _, row in rows for message in row])
+        if tags not in self.settled:
+            active = (block for block in self.ledger.blocks if block.state is BlockState.ACTIVE)
+            rows = [(each.stretch.first, each.messages(tags)) for each in self.shown[:-1]]
+            rows += ((block.first, [user_message(block.shown)]) for block in active)
+            self.settled[tags] = [message for _, row in sorted(rows, key=itemgetter(0)) for message in row]
+        copy: list[Json] = msgspec.to_builtins(self.settled[tags])
+        copy += msgspec.to_builtins(_messages_of(self.shown[-1:], tags))
+        if (place := self._place_of_opening()) is not None:
+            copy.insert(place, {**_OPENING})
         return copy
 
     def changed(self, changes: Sequence[Change]) -> Self:
         if not changes:
             return self
-        after = evolve(self, ledger=replay(self.ledger, changes))
-        shown, stretches = [*self.shown], [each.stretch for each in self.shown]
-        for edit in (change.edit for change in changes if isinstance(change.edit, Folded)):
-            for span in edit.spans:
-                start, stop = places_of(stretches, *span)
-                del shown[start:stop], stretches[start:stop]
-        for place, each in enumerate(shown):
-            if (each.signed or each.stretch.drafts) and after._is_outdated(each):
-                shown[place] = after._render(each.group, each.originals)
-        return evolve(after, shown=shown)
+        after = evolve(self, ledger=replay(self.ledger, changes), settled={})
+        folds = [change.edit for change in changes if isinstance(change.edit, Folded)]
+        if not folds and not self.fragile:
+            return after
+        shown, stretches = [*self.shown], [*self.stretches]
+        gone: list[Shown] = []
+        come: list[Shown] = []
+        for span in merged(span for fold in folds for span in fold.spans):
+            start, stop = places_of(stretches, *span)
+            gone += shown[start:stop]
+            del shown[start:stop], stretches[start:stop]
+        fragile: list[int] = []
+        for first in self.fragile:
+            for place in range(*places_of(stretches, first, first)):
+                if after._is_outdated(each := shown[place]):
+                    gone.append(each)
+                    each = shown[place] = after._render(each.group, each.originals)
+                    stretches[place] = each.stretch
+                    come.append(each)
+                fragile += [first] if each.is_fragile else []
+        tokens = self._recounted(gone, come)
+        return evolve(after, shown=shown, stretches=stretches, fragile=fragile, tokens_by_role=tokens)
 
     def lacking(self, message_count: int) -> Spans:
         """The messages to read, to be `extended` to that many. Folded ones are never needed."""
@@ -92,11 +123,21 @@ class View:
         outlines = (self.dialect.outline(json.loads(each.json), each.number) for each in originals)
         by_number = {each.number: each for old in latest for each in old.originals}
         by_number.update((each.number, each) for each in originals)
-        rendered = (
+        rendered = [
             after._render(group, [by_number[number] for number in range(group.first, group.last + 1)])
             for group in gather((each.group for each in latest), outlines)
+        ]
+        fragile = [first for first in self.fragile if first < rendered[0].group.first]
+        return evolve(
+            after,
+            shown=[*self.shown[:-1], *rendered],
+            stretches=[*self.stretches[:-1], *(each.stretch for each in rendered)],
+            fragile=[*fragile, *(each.group.first for each in rendered if each.is_fragile)],
+            tokens_by_role=self._recounted(latest, rendered),
+            settled={
+                tags: messages + _messages_of(rendered[:-1], tags) for tags, messages in self.settled.copy().items()
+            },
         )
-        return evolve(after, shown=[*self.shown[:-1], *rendered])
 
     def _is_outdated(self, shown: Shown) -> bool:
         unbound = any(self.ledger.prefix_changed(number, edits_blocks=False) for number in shown.signed)
@@ -120,16 +161,17 @@ class View:
         refs = (message_ref(each.number) for each in originals)
         tagged = self._rounds(group, [*map(self.dialect.tagged, bodies, refs)])
         measured = originals if plain == untouched else [*map(self._as_shown, plain)]
+        tokens = [(each.role, self.count(each.text) + each.media_count * _MEDIA_TOKENS) for each in measured]
         stretch = Stretch(
             group.first,
             group.last,
             chars=sum(len(each.text) + each.media_count * _MEDIA_CHARS for each in measured),
-            tokens_by_role=tuple(self._tokens(measured)),
+            tokens=sum(count for _, count in tokens),
             is_system=originals[0].role is Role.SYSTEM,
             has_users_words=any(each.has_users_words for each in originals),
             drafts=frozenset(drafts),
         )
-        return Shown(group, originals, stretch, plain, tagged, signed)
+        return Shown(group, originals, stretch, plain, tagged, signed, tokens)
 
     def _rounds(self, group: Group, bodies: Sequence[Json]) -> list[Json]:
         messages: list[Json] = []
@@ -142,13 +184,25 @@ class View:
         role, text = self.dialect.outline(message, 0).role, text_of_message(message, self.dialect)
         return Original(0, "", role, text, media_count(message), has_users_words=False)
 
-    def _tokens(self, messages: Iterable[Original]) -> Iterator[tuple[Role, int]]:
-        return ((each.role, self.count(each.text) + each.media_count * _MEDIA_TOKENS) for each in messages)
+    def _recounted(self, gone: Iterable[Shown], come: Iterable[Shown]) -> Mapping[Role, int]:
+        totals = Counter(self.tokens_by_role)
+        for sign, groups in ((-1, gone), (1, come)):
+            for role, count in (pair for each in groups for pair in each.tokens):
+                totals[role] += sign * count
+        return totals
 
-    def _open_with_the_user(self, rows: list[tuple[int, Sequence[Json]]]) -> None:
+    def _place_of_opening(self) -> int | None:
         """Retiring the first block can leave the model speaking first, which some providers refuse."""
-        for place, (first, row) in enumerate(rows):
-            if row and (role := self.dialect.outline(row[0], first).role) is not Role.SYSTEM:
-                if role is not Role.USER and self.ledger.folded[0].first < first:
-                    rows.insert(place, (first, [_OPENING]))
-                return
+        place = 0
+        for each in self.shown:
+            if each.plain and not each.stretch.is_system:
+                if self.dialect.outline(each.plain[0], 0).role is Role.USER:
+                    return None
+                before = {block.state for block in self.ledger.blocks if block.first < each.stretch.first}
+                return place if before and BlockState.ACTIVE not in before else None
+            place += len(each.plain)
+        return None
+
+
+def _messages_of(groups: Iterable[Shown], tags: bool) -> list[Json]:
+    return [message for each in groups for message in each.messages(tags)]
