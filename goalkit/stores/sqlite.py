@@ -22,12 +22,15 @@ _APPLICATION_ID = int.from_bytes(b"goal")
 _BUSY_SECONDS = 30
 _SMALLEST_DATABASE_BYTES = 512
 
-# `texts` holds the folded form of what can be searched, so that a search never leaves the engine.
+# A row of `texts` holds the folded forms of a run of items, from number `first` on, between bytes that UTF-8
+# never uses. With a row for each item, stepping through rows would cost more than the search itself.
+_RUN_BYTES = 16_000
+_BETWEEN = b"\xff"
+
 _SCHEMA = (
     "CREATE TABLE sheets (key TEXT, name TEXT, stamp INTEGER, label TEXT, body BLOB, PRIMARY KEY (key, name))",
     "CREATE TABLE items (key TEXT, log TEXT, number INTEGER, body BLOB, PRIMARY KEY (key, log, number))",
-    "CREATE TABLE texts (key TEXT, log TEXT, number INTEGER, folded BLOB, PRIMARY KEY (key, log, number))"
-    " WITHOUT ROWID",
+    "CREATE TABLE texts (key TEXT, log TEXT, first INTEGER, folded BLOB, PRIMARY KEY (key, log, first))",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -94,13 +97,16 @@ class SqliteStore(Store):
         return [log.decode(body) for body in bodies]
 
     def find(self, key: str, log: Log[T], numbers: range, needle: str, limit: int) -> Sequence[int]:
-        with self._guard():
-            rows = self._db.execute(
-                "SELECT number FROM texts WHERE key = ? AND log = ? AND number >= ? AND number < ?"
-                " AND instr(folded, ?) ORDER BY number DESC LIMIT ?",
-                (key, log.name, numbers.start, numbers.stop, needle.encode(), limit),
-            )
-            return [number for (number,) in rows]
+        sql = "SELECT first, folded FROM texts WHERE key = ? AND log = ? AND first < ? ORDER BY first DESC"
+        wanted, found = needle.encode(), list[int]()
+        with self._guard(), closing(self._db.execute(sql, (key, log.name, numbers.stop))) as runs:
+            for first, run in runs:
+                if wanted in run:
+                    texts = enumerate(run.split(_BETWEEN), first)
+                    found += reversed([number for number, text in texts if wanted in text and number in numbers])
+                if len(found) >= limit or first <= numbers.start:
+                    break
+        return found[:limit]
 
     def scan(self, sheet: Sheet[T], label: str | None, after: str, limit: int) -> Sequence[tuple[str, T]]:
         with self._guard():
@@ -149,11 +155,22 @@ class SqliteStore(Store):
         return bool(self._db.execute("SELECT 1 FROM sheets WHERE key = ?", (key,)).fetchall())
 
     def _append(self, key: str, log: Log[T], first: int, items: Sequence[T]) -> None:
-        for number, item in enumerate(items, first):
-            place = (key, log.name, number)
-            self._db.execute("INSERT INTO items VALUES (?, ?, ?, ?)", (*place, log.encode(item)))
-            if log.text:
-                self._db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (*place, fold(log.text(item)).encode()))
+        rows = ((key, log.name, number, log.encode(item)) for number, item in enumerate(items, first))
+        self._db.executemany("INSERT INTO items VALUES (?, ?, ?, ?)", rows)
+        if log.text:
+            for number, item in enumerate(items, first):
+                self._add_text(key, log.name, number, fold(log.text(item)).encode())
+
+    def _add_text(self, key: str, log: str, number: int, folded: bytes) -> None:
+        row, run = self._db.execute(
+            "SELECT rowid, CASE WHEN length(folded) < ? THEN folded END FROM texts"
+            " WHERE key = ? AND log = ? ORDER BY first DESC LIMIT 1",
+            (_RUN_BYTES - len(folded), key, log),
+        ).fetchone() or (None, None)
+        if run is None:
+            self._db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (key, log, number, folded))
+        else:
+            self._db.execute("UPDATE texts SET folded = ? WHERE rowid = ?", (run + _BETWEEN + folded, row))
 
     def _prepare(self) -> None:
         """Check the file before anything writes to it, and lay out a new one."""

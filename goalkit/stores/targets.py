@@ -1,4 +1,4 @@
-"""Telling the names of stores apart. Any name but a path may hold a password, so none is ever quoted."""
+"""Telling the names of stores apart. Any name but a path may hold a password, so none is quoted whole."""
 
 import re
 
@@ -21,6 +21,14 @@ def is_path(name: str) -> bool:
 
 def names_postgres(name: str) -> bool:
     return name.startswith(("postgresql://", "postgres://"))
+
+
+def shown(name: str) -> str:
+    """A store's name with stars for whatever could be a password, even in a URL that is malformed."""
+    if not names_postgres(name):
+        return name if name == MEMORY or is_path(name) else "***"
+    name = re.sub(r"(?is)(password=).*", r"\1***", name)
+    return re.sub(r"(?s)^(\w+://[^:]*:).*@", r"\1***@", name)
 
 
 def malformed(advice: str) -> StoreError:

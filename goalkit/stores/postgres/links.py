@@ -79,7 +79,9 @@ class Pooled:
     @contextmanager
     def pinned(self, isolation: Isolation) -> Iterator[Pinned]:
         """A transaction that lasts as long as the block."""
-        self.run(lambda connection: connection.execute(""))  # waits out an outage, which the block cannot
+        # The block cannot be run again, so weed out dead connections and wait out an outage before it.
+        self._own_pool().check()
+        self.run(lambda connection: connection.execute(""))
         try:
             with self._own_pool().connection(OUTAGE_SECONDS) as connection, transaction(connection, isolation):
                 yield Pinned(connection)

@@ -109,20 +109,24 @@ class PostgresStore(Store):
         return [(key, sheet.decode(body)) for key, body in self._select(sql, sheet.name, after, label, limit)]
 
     def delete(self, key: str) -> bool:
-        found = False
+        attempts: list[str] = []
 
         def remove(connection: Connection) -> bool:
-            nonlocal found
             # Two statements, so that the second sees the items of any commit that the first waited for.
             # A sheet that is first written between the two keeps its items.
             with transaction(connection, "READ COMMITTED"):
-                sheets = connection.execute("DELETE FROM goalkit_sheets WHERE key = %s RETURNING name", [key])
-                names = [name for (name,) in sheets]
-                connection.execute("DELETE FROM goalkit_items WHERE key = %s AND sheet = ANY (%s)", [key, names])
-                found |= bool(names)
-            return found
+                sql = "DELETE FROM goalkit_sheets WHERE key = %s RETURNING name, pg_current_xact_id()::text"
+                sheets: dict[str, str] = dict(connection.execute(sql, [key]).fetchall())
+                connection.execute("DELETE FROM goalkit_items WHERE key = %s AND sheet = ANY (%s)", [key, [*sheets]])
+                attempts.extend(sheets.values())
+            return bool(sheets)
 
-        return self._link.run(remove, again=remove)
+        def recognise_or_remove(connection: Connection) -> bool:
+            # If the lost attempt landed, whatever has the key now is a new conversation.
+            sql = "SELECT 1 FROM unnest(%s::xid8[]) AS attempt WHERE pg_xact_status(attempt) = 'committed'"
+            return bool(connection.execute(sql, [attempts]).rowcount) or remove(connection) or bool(attempts)
+
+        return self._link.run(remove, again=recognise_or_remove)
 
     @contextmanager
     def snapshot(self, key: str) -> Iterator[Store]:
