@@ -11,6 +11,7 @@ from attrs import field, frozen
 
 from goalkit import Runtime, Store, open_store
 from goalkit.errors import GoalkitError
+from goalkit.stores.targets import is_path, shown
 
 STORE_VARIABLE = "GOALKIT_STORE"
 KEY_VARIABLE = "GOALKIT_KEY"
@@ -24,15 +25,16 @@ DEFAULT_KEY = "default"
 class Place:
     store: str = field(repr=False)  # a URL may hold a password
     key: str
-    flags: tuple[str, ...] = field(default=(), repr=False)  # those by which the user named this place
+    flags: tuple[str, ...] = ()  # those by which the user named this place
 
     @classmethod
     def of(cls, arguments: argparse.Namespace) -> Self:
         given = {name: value for name, value in vars(arguments).items() if name in ("store", "key")}
+        typed = given | {"store": shown(given["store"])} if "store" in given else given
         return cls(
             given.get("store") or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
             given.get("key") or os.environ.get(KEY_VARIABLE) or DEFAULT_KEY,
-            tuple(word for name, value in given.items() for word in (f"--{name}", value)),
+            tuple(word for name, value in typed.items() for word in (f"--{name}", value)),
         )
 
     @property
@@ -41,8 +43,13 @@ class Place:
         return os.path.abspath(os.path.expanduser(self.store)) if self._is_file else self.store
 
     @property
+    def name(self) -> str:
+        """The store's name as it may be shown."""
+        return shown(self.store)
+
+    @property
     def _is_file(self) -> bool:
-        return self.store != ":memory:" and "://" not in self.store
+        return is_path(self.store)
 
     def command(self, words: str) -> str:
         """A command on this place, as the user would type it."""
@@ -65,7 +72,7 @@ class Place:
 
     def no_goal(self) -> GoalkitError:
         start = self.command("run OBJECTIVE --agent COMMAND --check COMMAND")
-        return GoalkitError(f"There is no goal {self.key!r} in {self.store}. Start one with {start}.")
+        return GoalkitError(f"There is no goal {self.key!r} in {self.name}. Start one with {start}.")
 
 
 def _make_ignored_folder(folder: str) -> None:
