@@ -16,7 +16,7 @@ from goalkit.wire.messages.parts import THINKING_TYPES
 # A JSON value, with the offset in the text at which it starts.
 Placed: TypeAlias = tuple[int, Any]
 
-_LIST_KEYS = ("messages", "input")  # the second is a Responses request's
+_SHOWN_CHARS = 20
 _BLANK = re.compile(r"[\s\ufeff]*")  # files joined with `cat` keep their byte-order marks
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _decode = json.JSONDecoder().raw_decode
@@ -83,7 +83,8 @@ class _Source:
             return _decode(self.text, at)
         except json.JSONDecodeError as error:
             start = "" if error.lineno == self.line(at) else f", in the value that starts on line {self.line(at)}"
-            cause = "the file ends too soon" if error.pos == len(self.text) else error.msg.removesuffix(" at")
+            found = self.text[error.pos : error.pos + _SHOWN_CHARS]
+            cause = f"{error.msg.removesuffix(' at')} at {found!r}" if found else "the file ends too soon"
             raise InputError(f"line {error.lineno}, column {error.colno}: not JSON: {cause}{start}.") from None
         except RecursionError:
             raise self.error(at, "", "the JSON is nested too deeply") from None
@@ -104,7 +105,14 @@ def _is_conversation(value: object) -> bool:
 
 
 def _list_key(value: dict[str, Any]) -> str | None:
-    return None if _is_message(value) else next((key for key in _LIST_KEYS if key in value), None)
+    if _is_message(value):
+        return None
+    match value:
+        case {"messages": _}:
+            return "messages"
+        case {"input": list()} | {"input": str(), "model": _}:  # a Responses request
+            return "input"
+    return None
 
 
 def _is_message(value: object) -> bool:

@@ -1,0 +1,153 @@
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+import goalkit
+
+
+def exchange(results, text="版本" * 200):
+    messages = [{"role": "user", "content": "Go on."}]
+    for number in range(results):
+        call = {"id": "1", "function": {"name": "sh", "arguments": str(number)}}
+        messages += [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": text},
+        ]
+    return [*messages, {"role": "assistant", "content": "Done."}]
+
+
+def save(*conversations, name="chat.jsonl"):
+    Path(name).write_text("\n".join(map(json.dumps, conversations)))
+    return name
+
+
+def turns(cli, messages, *flags):
+    done = cli("size", save(messages), "--json", *flags)
+    assert done.code == 0, done.err
+    return json.loads(done.out)["conversations"][0]["turns"]
+
+
+def test_the_figures_are_those_that_a_host_would_see(cli):
+    requests = []
+    runtime = goalkit.Runtime(
+        goalkit.open_store(":memory:"), "size", verifier=lambda r: requests.append(r) or goalkit.Verdict(True, "ok")
+    )
+    runtime.create("Do what the user asks.")
+    turn = runtime.begin_turn()
+    turn.record_messages(exchange(3))
+    encoded = goalkit.encode_catalog(turn.catalog().entries)
+    turn.call("update_goal", {"status": "complete", "reason": "It is done."})
+    turn.finish()
+
+    assert turns(cli, exchange(3)) == [
+        {
+            "turn": 1,
+            "messages": 8,
+            "records": 5,
+            "catalogEntries": 5,
+            "catalogBytes": len(encoded),
+            "catalogFill": round(len(encoded) / 24_000, 4),
+            "truncated": False,
+            "checkpoint": None,
+            "verifierBytes": len(requests[0].to_json()),
+            "verifierRecords": 5,
+            "omitted": 0,
+        }
+    ]
+
+
+def test_a_checkpoint_falls_where_the_catalog_is_full_enough_and_makes_room(cli):
+    found = turns(cli, exchange(20) * 6)
+    assert [turn["checkpoint"] is not None for turn in found] == [turn["catalogFill"] >= 0.8 for turn in found]
+    full, following = found[2:4]
+    assert full["checkpoint"]["catalogBytes"] < following["catalogBytes"] < full["catalogBytes"]
+    assert following["catalogEntries"] == full["checkpoint"]["claims"] + following["records"]
+
+
+def test_an_overflow_is_reported(cli):
+    (turn,) = turns(cli, exchange(300))
+    assert (turn["truncated"], turn["catalogFill"]) == (True, 1)
+    assert turn["omitted"] == 302 - turn["verifierRecords"] > 0
+    out = cli("size", "chat.jsonl").out
+    assert "truncated; checkpoint: 16 claims" in out
+    assert "the catalog in 1 turn, the verifier's request in 1" in out
+
+
+def test_neither_idleness_nor_the_turn_budget_ends_the_replay(cli):
+    idle = [{"role": "user", "content": " "}, {"role": "assistant", "content": "Hm."}]
+    assert len(turns(cli, idle * 105)) == 105
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "figure"),
+    [
+        ("--preview-bytes", 60, "catalogBytes"),
+        ("--catalog-entries", 40, "catalogEntries"),
+        ("--catalog-bytes", 21_000, "catalogBytes"),
+        ("--verifier-bytes", 20_000, "verifierBytes"),
+        ("--excerpt-bytes", 100, "verifierBytes"),
+    ],
+)
+def test_a_lower_limit_lowers_its_figure(cli, flag, value, figure):
+    assert turns(cli, exchange(70), flag, str(value))[0][figure] < turns(cli, exchange(70))[0][figure]
+
+
+def test_checkpoints_follow_their_flags(cli):
+    assert turns(cli, exchange(10), "--checkpoint-percent", "5", "--claims", "4")[0]["checkpoint"]["claims"] == 2
+
+
+def test_limits_that_clash_are_refused_by_their_flags(cli):
+    done = cli("size", save(exchange(1)), "--catalog-bytes", "100")
+    assert done.code == 2
+    assert "lower --claims or --preview-bytes" in done.err
+
+
+def test_conversations_start_afresh_and_are_summed_up(cli):
+    done = cli("size", save(exchange(1), exchange(1) * 2), save(exchange(1), name="b.json"), "--json")
+    report = json.loads(done.out)
+    conversations = report["conversations"]
+    assert [(each["file"], each["line"]) for each in conversations] == [
+        ("chat.jsonl", 1),
+        ("chat.jsonl", 2),
+        ("b.json", 1),
+    ]
+    assert conversations[0]["turns"][0] == conversations[1]["turns"][0] == conversations[2]["turns"][0]
+    assert (report["summary"]["turns"], report["summary"]["catalogEntries"]) == (4, {"median": 3, "max": 6})
+    assert report["limits"]["previewBytes"] == 240
+
+
+def test_standard_input_gives_a_table_and_nothing_is_stored(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(exchange(1)).encode())))
+    title, headings, row, *_ = cli("size", "-").out.splitlines()
+    assert title == "standard input, line 1: 1 turn, openai-chat"
+    assert [*zip(headings.split(), row.split(), strict=True)][:3] == [
+        ("turn", "1"),
+        ("messages", "4"),
+        ("records", "3"),
+    ]
+    assert not [*Path().iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('[]\n[{"role": "user"}]', "bad.json, line 2: [0].content: a required field is missing"),
+        ("", "bad.json holds no messages."),
+        ("[]", "bad.json holds no messages."),
+        (None, "bad.json: No such file or directory."),
+    ],
+)
+def test_a_bad_file_is_named_and_no_partial_report_is_printed(cli, text, complaint):
+    if text is not None:
+        Path("bad.json").write_text(text)
+    done = cli("size", save(exchange(1)), "bad.json")
+    assert (done.code, done.out) == (1, "")
+    assert complaint in done.err
+
+
+def test_an_unknown_format_is_a_usage_error(cli):
+    done = cli("size", save(exchange(1)), "--format", "gemini")
+    assert done.code == 2
+    assert "openai-chat, anthropic, openai-responses" in done.err
