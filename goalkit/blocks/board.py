@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain
 from operator import attrgetter
 
 from attrs import frozen
@@ -48,10 +49,17 @@ class Selection:
         return merged((*own, *(span for child in self.children for span in child.spans)))
 
     def chars(self) -> int:
-        return sum(stretch.chars for stretch in self.stretches) + sum(map(len, self._summaries()))
+        return sum(self._sizes_in_chars())
+
+    def has_chars(self, least: int) -> bool:
+        """Whether `chars` is `least` or more, found without visiting all of a long range."""
+        return any(total >= least for total in accumulate(self._sizes_in_chars()))
 
     def tokens(self, count: CountTokens) -> int:
         return sum(stretch.tokens for stretch in self.stretches) + sum(map(count, self._summaries()))
+
+    def _sizes_in_chars(self) -> Iterable[int]:
+        return chain((stretch.chars for stretch in self.stretches), map(len, self._summaries()))
 
     def _summaries(self) -> list[str]:
         return [child.shown for child in self.children if child.state is BlockState.ACTIVE]

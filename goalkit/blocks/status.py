@@ -93,7 +93,7 @@ def _nudge(tokens: int, ranges: Sequence[FoldableRange], limits: ContextLimits) 
 
 
 def _is_large(selection: Selection, limits: ContextLimits) -> bool:
-    return selection.chars() >= max(limits.min_range_chars, 1)
+    return selection.has_chars(max(limits.min_range_chars, 1))
 
 
 def _range(selection: Selection, count: CountTokens) -> FoldableRange:

@@ -140,7 +140,7 @@ _BY_TYPE: dict[str, type[Message]] = {
 
 
 def kind_of(item: Json) -> type[Message]:
-    if item.get("type") is None:
+    if not item.get("type"):
         return Unread if item.keys() - {"type"} == {"id"} else Said
     name = str(item["type"])
     if name in _BY_TYPE:
