@@ -41,6 +41,8 @@ class SqliteStore(Store):
         super().__init__()
         self._path = os.path.abspath(path)
         self._lock = threading.Lock()
+        if not os.path.isdir(folder := os.path.dirname(self._path)):
+            raise StoreError(f"The store {self._path} cannot be made: there is no folder {folder}.")
         with self._guard():
             # SQLite takes a file of one byte for an empty database, and would write over it.
             if os.path.isfile(path) and 0 < os.path.getsize(path) < _SMALLEST_DATABASE_BYTES:
@@ -130,7 +132,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def snapshot(self, key: str) -> Iterator[Store]:
-        with SqliteStore(self._path) as reader:
+        with self._twin() as reader:
             with reader._guard():
                 reader._db.execute("BEGIN")
                 reader._has(key)  # the first read fixes the moment
@@ -138,7 +140,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def founding(self, key: str) -> Iterator[Store]:
-        with SqliteStore(self._path) as writer:  # closing it rolls back what is not committed
+        with self._twin() as writer:  # closing it rolls back what is not committed
             with writer._guard():
                 writer._db.execute("BEGIN IMMEDIATE")
                 if writer._has(key):
@@ -150,6 +152,12 @@ class SqliteStore(Store):
     def close(self) -> None:
         with self._guard():
             self._db.close()
+
+    def _twin(self) -> "SqliteStore":
+        """A connection of its own, so that a long transaction keeps no other thread from reading."""
+        with self._guard():
+            self._db.execute("")  # fails if this one is closed
+        return SqliteStore(self._path)
 
     def _has(self, key: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM sheets WHERE key = ?", (key,)).fetchall())

@@ -12,13 +12,15 @@ missing unnoticed.
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO, TypeVar, get_args
 
 import msgspec
 
-from goalkit.core.evidence import Record, ref_of
+from goalkit.blocks.ledger import Change, Folded
+from goalkit.core.evidence import Record, number_of
 from goalkit.errors import InputError, StoreError
-from goalkit.wire.context.stored import CHANGES, MESSAGES, TALLY, Original
+from goalkit.wire.context.stored import CHANGES, MESSAGES, TALLY, Original, Tally
+from goalkit.wire.messages.formats import Format
 from goalkit.wire.shelf import Log, Sheet, Shelf
 from goalkit.wire.stored import JOURNAL, LEDGER, RECORDS
 
@@ -77,7 +79,7 @@ class ExportReader:
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
-        self._line_number = self._value_count = self.chars_read = 0
+        self._line_number = self._value_count = self._block_count = self.chars_read = 0
         self.key = self._header().key
 
     def sheets(self) -> Iterator[tuple[Sheet[Any], Any]]:
@@ -101,10 +103,7 @@ class ExportReader:
             line = self._line()
             if (line.part, line.number) != (log.name, number):
                 raise self._bad(f"expected {log.name!r} number {number}, but found {_named(line)}")
-            item = self._value(log, line)
-            if not _knows_its_place(item, number):
-                raise self._bad(f"the value is not that of number {number}")
-            yield item
+            yield self._value(log, line)
 
     def _header(self) -> _Header:
         text = self._next(_HEADER_CHARS)
@@ -152,8 +151,29 @@ class ExportReader:
         # Decoding forgives much: it drops an unknown field, and makes 1 of 1.5.
         if kept != given and (path := _first_loss(json.loads(given), json.loads(kept), "value")):
             raise self._bad(f"{path} is not a field of the format, or has the wrong type")
+        if flaw := self._flaw(value, line.number):
+            raise self._bad(flaw)
         self._value_count += 1
         return value
+
+    def _flaw(self, value: object, number: int | None) -> str | None:
+        """What is wrong with a value that has the right shape, and would otherwise fail only when it is used."""
+        match value:
+            case Record() if number_of(value.ref) != number:
+                return f"the value is not that of number {number}"
+            case Original() if value.number != number:
+                return f"the value is not that of number {number}"
+            case Original() if not _is_object(value.json):
+                return "value.json is not a message"
+            case Tally() if value.format not in get_args(Format):
+                return f"there is no format {value.format[:40]!r}"
+            case Change(block, edit):
+                is_new = isinstance(edit, Folded)
+                named = edit.children if isinstance(edit, Folded) else (block,)
+                if (is_new and block != self._block_count + 1) or not all(0 < n <= self._block_count for n in named):
+                    return "it names a block out of turn"
+                self._block_count += is_new
+        return None
 
     def _bad(self, problem: str) -> InputError:
         return InputError(f"Line {self._line_number} of the export: {problem}.", code="invalid_export")
@@ -163,10 +183,11 @@ def _named(line: _Line) -> str:
     return repr(line.part[:40]) + ("" if line.number is None else f" number {line.number}")
 
 
-def _knows_its_place(item: object, number: int) -> bool:
-    if isinstance(item, Record):
-        return item.ref == ref_of(number)
-    return not isinstance(item, Original) or item.number == number
+def _is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _first_loss(given: object, kept: object, path: str) -> str | None:

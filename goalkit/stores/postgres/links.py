@@ -99,27 +99,12 @@ class Pooled:
         return self._pool
 
     def _open(self) -> None:
-        refusal: list[str] = []
-
-        class Telling(psycopg.Connection[tuple[Any, ...]]):
-            """The pool connects in threads of its own, and tells a caller only that it timed out."""
-
-            @classmethod
-            def connect(cls, *args: Any, **kwargs: Any) -> Self:
-                try:
-                    connection = super().connect(*args, **kwargs)
-                except psycopg.Error as error:
-                    refusal[:] = [str(error)]
-                    raise
-                refusal.clear()
-                return connection
-
-        self._refusal = refusal
+        self._refusal: list[str] = []
         self._pool: ConnectionPool[Connection] = ConnectionPool(
-            connection_class=Telling,
+            connection_class=_noting_refusals(self._refusal),
             kwargs=self._address.arguments,
             name="goalkit",
-            min_size=1,
+            min_size=0,
             max_size=_CONNECTIONS,
             timeout=_RETRY_SECONDS,
             # The pool's own waits double without bound. When it gives up early, the next request starts afresh.
@@ -141,6 +126,23 @@ def transaction(connection: Connection, isolation: Isolation) -> Iterator[None]:
     with connection.transaction():
         connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
         yield
+
+
+def _noting_refusals(refusal: list[str]) -> type[Connection]:
+    """The pool connects in threads of its own, and tells a caller only that it timed out. This keeps the cause."""
+
+    class Noting(Connection):
+        @classmethod
+        def connect(cls, *args: Any, **kwargs: Any) -> Self:
+            try:
+                connection = super().connect(*args, **kwargs)
+            except psycopg.Error as error:
+                refusal[:] = [str(error)]
+                raise
+            refusal.clear()
+            return connection
+
+    return Noting
 
 
 def _close_own(pool: ConnectionPool[Connection], pid: int) -> None:

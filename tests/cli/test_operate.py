@@ -1,0 +1,94 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import goalkit
+
+
+@pytest.fixture
+def goals(cli):
+    with goalkit.open_store("goals.db") as store:
+        goalkit.Runtime(store, "first").create("Mend\nthe \x1b]0;x\x07roof " + "well " * 30)
+        goalkit.Runtime(store, "second").create("Paint")
+        goalkit.Runtime(store, "second").pause()
+        goalkit.Context(store, "two\nlines").extend([{"role": "user", "content": "Hello"}])
+    return lambda *arguments: cli("--store", "goals.db", *arguments)
+
+
+def keys(done):
+    return [entry["key"] for entry in json.loads(done.out)]
+
+
+def test_list_shows_one_inert_line_for_each_conversation(goals):
+    heading, first, second, third = (line.split() for line in goals("list").out.splitlines())
+    assert heading == ["KEY", "STATUS", "TURNS", "OBJECTIVE"]
+    assert first[:6] == ["first", "active", "0", "Mend", "the", r"\u001b]0;x\u0007roof"]
+    assert second == ["second", "paused", "(user)", "0", "Paint"]
+    assert third == [r"'two\nlines'", "no", "goal"]
+
+
+def test_list_filters_by_status(goals):
+    [entry] = json.loads(goals("list", "--status", "paused", "--json").out)
+    assert (entry["key"], entry["goal"]["objective"]) == ("second", "Paint")
+    assert "no blocked goals" in goals("list", "--status", "blocked").out
+    assert goals("list", "--status", "done").code == 2
+
+
+def test_only_import_makes_a_store(cli):
+    assert (cli("list", "--json").out, cli("export").code, cli("delete", "--key", "x").code) == ("[]\n", 1, 1)
+    assert cli("import", "absent.jsonl").code == 1
+    assert not [*Path().iterdir()]
+
+
+def test_delete_wants_its_key_spelled_out(goals, monkeypatch):
+    monkeypatch.setenv("GOALKIT_KEY", "first")
+    assert goals("delete").code == 2
+    assert goals("delete", "--key", "second").code == 0
+    assert keys(goals("list", "--json")) == ["first", "two\nlines"]
+
+
+def test_an_agent_may_not_delete_or_import(goals, monkeypatch):
+    goals("export", "--key", "first", "first.jsonl")
+    monkeypatch.setenv("GOALKIT_TURN", "t1")
+    assert goals("delete", "--key", "first").code == goals("import", "first.jsonl", "--key", "copy").code == 1
+    assert len(keys(goals("list", "--json"))) == 3
+
+
+def test_a_file_moves_a_goal_to_another_store(cli, goals, durable_target):
+    Path("goals.db").rename("old.db")
+    assert cli("export", "--store", "old.db", "--key", "second", "second.jsonl").code == 0
+    assert "Imported 'second'" in cli("import", "second.jsonl", "--store", durable_target).out
+    again = cli("import", "second.jsonl", "--store", durable_target)
+    assert (again.code, "another key" in again.err) == (1, True)
+    moved = cli("status", "--json", "--store", durable_target, "--key", "second").out
+    assert moved == cli("status", "--json", "--store", "old.db", "--key", "second").out
+
+
+def test_a_pipe_copies_a_goal_within_one_store(cli, goals):
+    source = cli.start("export", "--store", "goals.db", "--key", "first")
+    sink = cli.start(
+        "import", "-", "--store", "goals.db", "--key", "copy", stdin=source.stdout, stderr=subprocess.STDOUT
+    )
+    assert (sink.wait(60), source.wait(60)) == (0, 0), sink.stdout.read()
+    assert goals("log", "--key", "copy").out == goals("log", "--key", "first").out
+
+
+def test_export_replaces_no_file_and_leaves_no_broken_one(goals):
+    Path("notes").write_text("mine")
+    assert goals("export", "--key", "first", "notes").code == goals("export", "--key", "absent", "new").code == 1
+    assert (Path("notes").read_text(), Path("new").exists()) == ("mine", False)
+
+
+def test_a_bad_file_is_named_by_its_line(goals):
+    Path("cut.jsonl").write_text(goals("export", "--key", "first").out[:-30])
+    done = goals("import", "cut.jsonl", "--key", "copy")
+    assert (done.code, "Line 3 " in done.err) == (1, True)
+
+
+@pytest.mark.parametrize("store", ["host=127.0.0.1 password=hunter2", "mysql://me:hunter2@127.0.0.1/db"])
+def test_a_store_meant_for_a_server_becomes_no_file(cli, store):
+    done = cli.run("Work", "--store", store)
+    assert (done.code, "postgresql://" in done.err, "hunter2" in done.out + done.err) == (1, True, False)
+    assert not [*Path().glob("*hunter2*")]

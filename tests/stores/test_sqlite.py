@@ -1,0 +1,110 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import goalkit
+
+# The kernel refuses to grow any file past the limit, as it does on a full disk. Then room is made.
+FILLER = """
+import resource, sys, goalkit
+with goalkit.open_store(sys.argv[1]) as store:
+    runtime = goalkit.Runtime(store, "chat", verifier=lambda request: goalkit.Verdict(False, "No."))
+    runtime.create("Work")
+    turn, heard = runtime.begin_turn(), []
+    runtime.subscribe(heard.append)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, before[1]))
+    try:
+        for count in range(1000):
+            turn.record_tool("sh", f"output {count} " * 500)
+    except goalkit.StoreError as error:
+        print(count, error)
+    assert len(heard) == count
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1, before[1]))
+    try:
+        turn.finish(tokens=5)
+    except goalkit.StoreError:
+        assert runtime.goal.turn_count == 0
+    resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert turn.record_tool("sh", "room again") == f"e{count + 1}"
+    turn.finish(tokens=5)
+"""
+
+
+def run_sql(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        return db.execute(sql).fetchall()
+
+
+def test_a_full_disk_fails_the_write_and_loses_nothing(sqlite_target):
+    done = subprocess.run([sys.executable, "-c", FILLER, sqlite_target], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    count = int(done.stdout.split()[0])
+    assert count > 0
+    assert sqlite_target in done.stdout
+    assert run_sql(sqlite_target, "PRAGMA integrity_check") == [("ok",)]
+    with goalkit.open_store(sqlite_target) as store:
+        runtime = goalkit.Runtime(store, "chat")
+        expected = [*(f"output {each} " * 500 for each in range(count)), "room again"]
+        assert [runtime.evidence(f"e{number}").content for number in range(1, count + 2)] == expected
+        assert (runtime.goal.turn_count, runtime.goal.tokens_used) == (1, 5)
+
+
+def test_a_write_that_fills_the_file_half_way_is_undone_whole(sqlite_target):
+    with goalkit.open_store(sqlite_target) as store:
+        runtime = goalkit.Runtime(store, "chat")
+        runtime.create("Work")
+        store._db.execute("PRAGMA max_page_count = 40")  # room for the record, and not for its searchable text
+        with pytest.raises(goalkit.StoreError, match="disk is full"):
+            runtime.record_user("x" * 100_000)
+        assert [entry.cause for entry in runtime.history()] == ["create"]
+        assert runtime.record_user("short") == "e1"
+
+
+@pytest.mark.parametrize("content", [b"x", b"my notes\n" * 200], ids=["one byte", "text"])
+def test_another_kind_of_file_is_left_alone(sqlite_target, content):
+    Path(sqlite_target).write_bytes(content)
+    with pytest.raises(goalkit.StoreError) as raised:
+        goalkit.open_store(sqlite_target)
+    assert (raised.value.code, Path(sqlite_target).read_bytes()) == ("not_a_store", content)
+
+
+def test_another_programs_database_is_left_alone(sqlite_target):
+    run_sql(sqlite_target, "CREATE TABLE items (name)")
+    before = Path(sqlite_target).read_bytes()
+    with pytest.raises(goalkit.StoreError) as raised:
+        goalkit.open_store(sqlite_target)
+    assert (raised.value.code, Path(sqlite_target).read_bytes()) == ("not_a_store", before)
+
+
+def test_a_newer_format_is_refused(sqlite_target):
+    goalkit.open_store(sqlite_target).close()
+    run_sql(sqlite_target, "PRAGMA user_version = 99")
+    with pytest.raises(goalkit.StoreError, match="version 99") as raised:
+        goalkit.open_store(sqlite_target)
+    assert raised.value.code == "store_too_new"
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(goalkit.StoreError, match="no folder"):
+        goalkit.open_store(tmp_path / "absent" / "goals.db")
+
+
+def test_deleted_text_is_in_none_of_the_files(sqlite_target, tmp_path):
+    def on_disk():
+        return b"".join(path.read_bytes() for path in tmp_path.iterdir())
+
+    with goalkit.open_store(sqlite_target) as store:
+        for key in ("private", "public"):
+            runtime = goalkit.Runtime(store, key)
+            runtime.create(f"A {key} objective")
+            for length in range(1, 3000, 400):
+                runtime.record_user(f"{key} words " * length)
+        assert b"private" in on_disk()
+        goalkit.delete_conversation(store, "private")
+        assert b"private" not in on_disk()
+        assert b"public" in on_disk()
