@@ -1,0 +1,121 @@
+"""The worker's side: activities that run the operations, with heartbeats, threads and a timer for the agent."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+from temporalio import activity
+
+from goalkit.errors import InputError
+from goalkit.integrations.temporal.commands import obey
+from goalkit.integrations.temporal.errors import as_failures
+from goalkit.integrations.temporal.messages import LOOK, OBEY, TAKE_TURN, Attempt, Command, Sighting, Standing
+from goalkit.integrations.temporal.turns import attempt_turn, sight
+from goalkit.runtime import async_driver, driver
+from goalkit.runtime.aio import AsyncRuntime, AsyncTurn
+from goalkit.runtime.conversation import Conversation
+from goalkit.runtime.requests import Operation
+from goalkit.runtime.sync import Runtime, Turn
+from goalkit.runtime.work import Work
+
+T = TypeVar("T")
+Agent: TypeAlias = Callable[[Turn], int | None] | Callable[[AsyncTurn], Awaitable[int | None]]
+
+_BEATS_PER_TIMEOUT = 10
+
+
+def goal_activities(
+    runtime_for: Callable[[str], Runtime | AsyncRuntime], agent_for: Callable[[str], Agent]
+) -> Sequence[Callable[..., Any]]:
+    """The activities to give the `Worker` that runs `GoalWorkflow`.
+
+    Both functions take a conversation's key. They run on the event loop, for every activity, so they should be
+    quick. An `async def` agent gets an `AsyncTurn`; any other gets a `Turn`, and a thread of its own.
+    """
+
+    def conversation_for(key: str) -> Conversation:
+        runtime = runtime_for(key)
+        if not isinstance(runtime, Runtime | AsyncRuntime):
+            raise InputError(f"runtime_for must return a Runtime or an AsyncRuntime, not {type(runtime).__name__}.")
+        return runtime._conversation
+
+    @activity.defn(name=LOOK)
+    async def look(key: str) -> Sighting:
+        with as_failures():
+            return await _perform(sight(conversation_for(key).book))
+
+    @activity.defn(name=OBEY)
+    async def obey_command(command: Command) -> Standing:
+        with as_failures():
+            book = conversation_for(command.key).book
+            await _perform(obey(book, command))
+            return (await _perform(sight(book))).standing
+
+    @activity.defn(name=TAKE_TURN)
+    async def take_turn(attempt: Attempt) -> bool:
+        with as_failures(), _heartbeats():
+            conversation, agent = conversation_for(attempt.key), agent_for(attempt.key)
+            is_async = inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(type(agent).__call__)
+
+            async def work_on(work: Work) -> object:
+                return await _within(attempt.turn_seconds, _start(agent, work, is_async))
+
+            # A thread cannot be cancelled, and the next turn's agent must not meet it in the same workspace.
+            operation = attempt_turn(conversation, attempt.takeover, work_on, cancellable=is_async)
+            return await async_driver.drive(conversation.book.store, operation)
+
+    return [look, obey_command, take_turn]
+
+
+async def _start(agent: Callable[[Any], Any], work: Work, is_async: bool) -> object:
+    if is_async:
+        return await agent(AsyncTurn(work))
+    answer = await _in_own_thread(agent, Turn(work))
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise InputError("The agent returned a coroutine. Make it an async def, or a functools.partial of one.")
+    return answer
+
+
+async def _within(seconds: float, working: Awaitable[T]) -> T:
+    timer = asyncio.timeout(seconds)
+    try:
+        async with timer:
+            return await working
+    except TimeoutError:
+        if not timer.expired():
+            raise
+        raise TimeoutError(f"The turn took over {seconds:g} s. If it needs longer, raise turn_seconds.") from None
+
+
+def _perform(operation: Operation[T]) -> Awaitable[T]:
+    return _in_own_thread(driver.drive, operation)
+
+
+def _in_own_thread(function: Callable[[Any], T], argument: object) -> Awaitable[T]:
+    """Not `asyncio.to_thread`: its pool is small, and a few long turns in it would hold up every command."""
+    executor = ThreadPoolExecutor(1, "goalkit")
+    try:
+        return asyncio.wrap_future(executor.submit(contextvars.copy_context().run, function, argument))
+    finally:
+        executor.shutdown(wait=False)
+
+
+@contextmanager
+def _heartbeats() -> Iterator[None]:
+    """They show that the worker lives, whatever the agent does, and their replies bring it any cancellation."""
+
+    async def beat() -> None:
+        while timeout := activity.info().heartbeat_timeout:
+            activity.heartbeat()
+            await asyncio.sleep(timeout.total_seconds() / _BEATS_PER_TIMEOUT)
+
+    beating = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        beating.cancel()

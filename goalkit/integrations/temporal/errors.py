@@ -1,0 +1,39 @@
+"""goalkit's errors as Temporal's failures, and back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
+from temporalio.exceptions import ActivityError, ApplicationError, ApplicationErrorCategory
+
+from goalkit.errors import ConflictError, GoalkitError, InputError, StoreError, TransitionError
+
+_KINDS = {kind.__name__: kind for kind in (TransitionError, ConflictError, InputError, StoreError, GoalkitError)}
+
+
+@contextmanager
+def as_failures() -> Iterator[None]:
+    try:
+        yield
+    except GoalkitError as error:
+        is_refusal = isinstance(error, TransitionError | ConflictError)
+        raise ApplicationError(
+            str(error),
+            error.code,
+            type=next(name for name, kind in _KINDS.items() if isinstance(error, kind)),
+            # Only a store can mend by itself.
+            non_retryable=not isinstance(error, StoreError),
+            # A refusal is an answer, so the worker should log no warning and count no fault.
+            category=ApplicationErrorCategory.BENIGN if is_refusal else ApplicationErrorCategory.UNSPECIFIED,
+        ) from None
+
+
+@contextmanager
+def as_goalkit_errors() -> Iterator[None]:
+    try:
+        yield
+    except (WorkflowUpdateFailedError, WorkflowFailureError) as error:
+        cause = error.cause.cause if isinstance(error.cause, ActivityError) else error.cause
+        if isinstance(cause, ApplicationError) and cause.type in _KINDS:
+            raise _KINDS[cause.type](cause.message, code=next(iter(cause.details), None)) from error
+        raise

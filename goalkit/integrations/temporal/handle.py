@@ -1,0 +1,131 @@
+"""The host's side: start a goal's workflow, steer it, and wait for it."""
+
+import asyncio
+import json
+from urllib.parse import quote
+
+from attrs import asdict
+from temporalio.client import Client, WithStartWorkflowOperation, WorkflowExecutionStatus
+from temporalio.common import WorkflowIDConflictPolicy
+
+from goalkit.core.budget import Budget
+from goalkit.core.reducer import NO_GOAL
+from goalkit.errors import InputError
+from goalkit.integrations.temporal.errors import as_goalkit_errors
+from goalkit.integrations.temporal.messages import STOP_MEMO, Arguments, Order, Standing, Verb
+from goalkit.integrations.temporal.workflow import GoalWorkflow
+from goalkit.runtime.book import error_for
+from goalkit.runtime.reading import key_of
+from goalkit.wire.values import count_of, instance_of, text_of
+
+_WATCH_SECONDS = 0.5
+_YEAR_SECONDS = 365 * 24 * 3600
+# Half of the 2 MiB at which a server refuses a payload, which leaves room for a codec that encrypts it.
+_TEXT_BYTES = 1_000_000
+_GOING_ON = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+
+
+class GoalHandle:
+    """One conversation's workflow. Every method starts it, with these timings, unless it is running already.
+
+    The commands do what `Runtime`'s do, and raise the same errors. They return once the store has the change.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        key: str,
+        *,
+        task_queue: str,
+        poll_seconds: float = 60,
+        heartbeat_seconds: float = 30,
+        turn_seconds: float = 3600,
+        retry_seconds: float = 3600,
+    ) -> None:
+        self._client, self._task_queue = client, text_of(task_queue, "task_queue")
+        self._order = Order(
+            key=key_of(key),
+            poll_seconds=_seconds_of(poll_seconds, "poll_seconds"),
+            heartbeat_seconds=_seconds_of(heartbeat_seconds, "heartbeat_seconds"),
+            turn_seconds=_seconds_of(turn_seconds, "turn_seconds"),
+            retry_seconds=_seconds_of(retry_seconds, "retry_seconds"),
+        )
+
+    @property
+    def workflow_id(self) -> str:
+        """It follows from the queue and the key, so Temporal lets only one workflow drive a conversation."""
+        return f"goalkit/{quote(self._task_queue, safe='')}/{self._order.key}"
+
+    async def start(self) -> None:
+        """Have the stored goal driven, and looked at now. This returns at once, and needs no worker."""
+        await self._client.start_workflow(
+            GoalWorkflow.run, self._order, id=self.workflow_id, task_queue=self._task_queue, start_signal="nudge"
+        )
+
+    async def run(self) -> Standing:
+        """Start, and wait until the goal stops. To give up waiting does not stop it."""
+        first = await self._update("look")
+        if first.status is None:
+            raise error_for(NO_GOAL)
+        # The server answers this alone; a query would fail while workers are down.
+        execution = self._client.get_workflow_handle_for(GoalWorkflow.run, self.workflow_id)
+        while (described := await execution.describe()).status in _GOING_ON:
+            stop: Standing | None = await described.memo_value(STOP_MEMO, None, type_hint=Standing)
+            if stop and stop.version >= first.version:
+                return stop
+            await asyncio.sleep(_WATCH_SECONDS)
+        with as_goalkit_errors():
+            return await execution.result()
+
+    async def pause(self, *, reason: str | None = None, expect: int | None = None) -> Standing:
+        return await self._command(Verb.PAUSE, expect, None if reason is None else _sendable(reason, "reason"))
+
+    async def resume(self, *, budget: Budget | None = None, expect: int | None = None) -> Standing:
+        return await self._command(Verb.RESUME, expect, budget=budget)
+
+    async def edit(self, objective: str, *, expect: int | None = None) -> Standing:
+        return await self._command(Verb.EDIT, expect, _sendable(objective, "objective"))
+
+    async def wake(self, *, expect: int | None = None) -> Standing:
+        return await self._command(Verb.WAKE, expect)
+
+    async def record_user(self, text: str) -> Standing:
+        return await self._command(Verb.RECORD_USER, None, _sendable(text, "text"))
+
+    async def _command(
+        self, verb: Verb, expect: int | None, text: str | None = None, budget: Budget | None = None
+    ) -> Standing:
+        arguments = Arguments(
+            text=text,
+            budget=None if budget is None else asdict(instance_of(budget, Budget, "budget")),
+            expect=None if expect is None else count_of(expect, "expect"),
+        )
+        return await self._update(verb, arguments)
+
+    async def _update(self, name: str, *arguments: Arguments) -> Standing:
+        start = WithStartWorkflowOperation(
+            GoalWorkflow.run,
+            self._order,
+            id=self.workflow_id,
+            task_queue=self._task_queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        )
+        with as_goalkit_errors():
+            standing: Standing = await self._client.execute_update_with_start_workflow(
+                name, args=arguments, result_type=Standing, start_workflow_operation=start
+            )
+        return standing
+
+
+def _seconds_of(value: float, name: str) -> float:
+    if type(value) not in (int, float) or not 0.001 <= value <= _YEAR_SECONDS:
+        raise InputError(f"{name} must be a number of seconds, from a millisecond to a year, not {value!r}.")
+    return value
+
+
+def _sendable(value: str, name: str) -> str:
+    text = text_of(value, name)
+    # Sized as Temporal's converter writes it: with everything but ASCII escaped.
+    if len(json.dumps(text[:_TEXT_BYTES])) > _TEXT_BYTES:
+        raise InputError(f"{name} is over {_TEXT_BYTES:,} bytes as JSON, too much for an update. Use a Runtime.")
+    return text

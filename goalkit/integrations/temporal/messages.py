@@ -1,0 +1,89 @@
+"""What travels through Temporal. These are dataclasses, because its default converter takes no attrs records.
+
+Running workflows replay their histories through later releases, so a name here is for good, and a new field
+needs a default.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from goalkit.core.goal import Status
+
+LOOK, TAKE_TURN, OBEY = "goalkit.look", "goalkit.take_turn", "goalkit.obey"
+STOP_MEMO = "goalkit.last_stop"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """Where a goal stands. The rest is in the store alone: even a reason can quote evidence.
+
+    `status` is None if there is no goal.
+    """
+
+    status: Status | None
+    version: int
+    turn_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """The workflow's argument."""
+
+    key: str
+    poll_seconds: float
+    heartbeat_seconds: float
+    turn_seconds: float
+    retry_seconds: float
+    # A worker replays a run's whole history to pick it up, so a run ends well before the server would ask.
+    history_events: int = 1000
+    # How long an earlier run has spent between failed tries.
+    retried_seconds: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    """The store as a worker saw it, `at` a time by its own clock, when the journal had so many `entries`."""
+
+    standing: Standing
+    at: float
+    entries: int
+    open_turn: str | None
+    rest_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """One try at a turn. It may take over the turn named in `takeover`, and no other."""
+
+    key: str
+    takeover: str | None
+    turn_seconds: float
+
+
+class Verb(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    EDIT = "edit"
+    WAKE = "wake"
+    RECORD_USER = "record_user"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """An update's argument. `text` is the reason, the objective or the user's words."""
+
+    text: str | None = None
+    budget: dict[str, Any] | None = None
+    expect: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    """An update on its way to the store. Every retry bears the same date, and lands after the same entry."""
+
+    key: str
+    verb: Verb
+    arguments: Arguments
+    at: float
+    after_entry: int

@@ -1,0 +1,186 @@
+"""The workflow: look at the store, then take a turn or rest, and look again.
+
+A change to the order of its timers and activities breaks running workflows, unless `workflow.patched` guards it.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
+
+from goalkit.core.goal import Status
+from goalkit.integrations.temporal.messages import (
+    LOOK,
+    OBEY,
+    STOP_MEMO,
+    TAKE_TURN,
+    Arguments,
+    Attempt,
+    Command,
+    Order,
+    Sighting,
+    Standing,
+    Verb,
+)
+
+_ONCE = RetryPolicy(maximum_attempts=1)
+_BRIEFLY = RetryPolicy(maximum_attempts=5)
+_NO_ARGUMENTS = Arguments()
+_STORE_TIMEOUT = timedelta(minutes=1)
+_SHORTEST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1.0, 60.0
+
+
+# The sandbox would import all of goalkit again, native kernels included, for every run. Replay tests guard this
+# class in its place.
+@workflow.defn(name="goalkit.Goal", sandboxed=False)
+class GoalWorkflow:
+    """Drives one conversation's goal until it is complete or cleared. Give it to a `Worker`; use a `GoalHandle`."""
+
+    @workflow.init
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._commands = asyncio.Lock()
+        self._nudged = False
+        self._last_seen: Standing | None = None
+        self._retried_seconds = order.retried_seconds
+
+    @workflow.run
+    async def run(self, order: Order) -> Standing:
+        try:
+            while (final := await self._advance()) is None:
+                info = workflow.info()
+                is_long = info.get_current_history_length() >= order.history_events
+                # A new run starts by looking, so it misses no nudge. Only an update under way could be lost.
+                if (is_long or info.is_continue_as_new_suggested()) and workflow.all_handlers_finished():
+                    workflow.continue_as_new(replace(order, retried_seconds=self._retried_seconds))
+        except (FailureError, asyncio.CancelledError):
+            await workflow.wait_condition(workflow.all_handlers_finished)
+            raise
+        return final
+
+    @workflow.signal
+    def nudge(self) -> None:
+        """Look at the store now, not at the next poll."""
+        self._nudged = True
+
+    @workflow.update
+    async def look(self) -> Standing:
+        """Say where the goal stands, and nudge."""
+        seen = await self._look(_BRIEFLY)
+        self.nudge()
+        return seen.standing
+
+    @workflow.update
+    async def pause(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+        return await self._obey(Verb.PAUSE, arguments)
+
+    @workflow.update
+    async def resume(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+        return await self._obey(Verb.RESUME, arguments)
+
+    @workflow.update
+    async def edit(self, arguments: Arguments) -> Standing:
+        return await self._obey(Verb.EDIT, arguments)
+
+    @workflow.update
+    async def wake(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+        return await self._obey(Verb.WAKE, arguments)
+
+    @workflow.update
+    async def record_user(self, arguments: Arguments) -> Standing:
+        return await self._obey(Verb.RECORD_USER, arguments)
+
+    async def _advance(self) -> Standing | None:
+        """Do what the store calls for next. Returns the standing if there will be nothing more to do."""
+        self._nudged = False
+        try:
+            seen = await self._look(_ONCE)
+            self._note(seen.standing)
+            if seen.standing.status in (Status.COMPLETE, None):
+                await workflow.wait_condition(workflow.all_handlers_finished)
+                return None if self._nudged else seen.standing
+            if seen.standing.status is not Status.ACTIVE:
+                rest_seconds = self._order.poll_seconds
+            elif seen.rest_seconds:
+                rest_seconds = seen.rest_seconds
+            else:
+                # A turn is refused if a rival began one, or if its worker's clock lags the one that saw a wait end.
+                rest_seconds = 0 if await self._take_turn(seen.open_turn) else _SHORTEST_RETRY_SECONDS
+            self._retried_seconds = 0
+        except FailureError as error:
+            rest_seconds = self._seconds_to_retry(error)
+        if rest_seconds:
+            with suppress(TimeoutError):
+                await workflow.wait_condition(lambda: self._nudged, timeout=min(rest_seconds, self._order.poll_seconds))
+        return None
+
+    def _note(self, standing: Standing) -> None:
+        if standing == self._last_seen:
+            return
+        if self._last_seen is not None:
+            # The goal has moved. If workers keep dying in its turns, its own count of takeovers stops it.
+            self._retried_seconds = 0
+        if standing.status is not Status.ACTIVE:
+            workflow.upsert_memo({STOP_MEMO: standing})
+        self._last_seen = standing
+
+    def _seconds_to_retry(self, error: FailureError) -> float:
+        """The gap before the next try. Raises if there is to be none.
+
+        Only the gaps count toward `retry_seconds`: a long turn, or a night with no worker, uses none of it.
+        """
+        order, retried = self._order, self._retried_seconds
+        cause = error.cause if isinstance(error, ActivityError) else error
+        if is_cancelled_exception(error) or (isinstance(cause, ApplicationError) and cause.non_retryable):
+            raise error
+        if retried >= order.retry_seconds:
+            message = f"Every try for {retried:g} s has failed. Mend the cause, and start again. The last: {cause}"
+            raise ApplicationError(message, "retries_spent", type="GoalkitError") from error
+        workflow.logger.warning("%r will be tried again, after: %s", order.key, cause)
+        gap = min(max(retried, _SHORTEST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS, order.poll_seconds)
+        self._retried_seconds += gap
+        return gap
+
+    async def _take_turn(self, open_turn: str | None) -> bool:
+        """The workflow retries, not the server: so each attempt is told which turn it may take over.
+
+        An attempt that wakes after it was given up for dead names an older turn than its successor's, and is refused.
+        """
+        order = self._order
+        began: bool = await workflow.execute_activity(
+            TAKE_TURN,
+            Attempt(key=order.key, takeover=open_turn, turn_seconds=order.turn_seconds),
+            result_type=bool,
+            heartbeat_timeout=timedelta(seconds=order.heartbeat_seconds),
+            # The activity times the agent itself. This ends a verifier or a checkpointer that hangs.
+            start_to_close_timeout=timedelta(seconds=2 * order.turn_seconds + order.heartbeat_seconds),
+            retry_policy=_ONCE,
+        )
+        return began
+
+    # Looks and commands are local activities, which have slots of their own: a pause never queues behind turns.
+
+    async def _look(self, retries: RetryPolicy) -> Sighting:
+        seen: Sighting = await workflow.execute_local_activity(
+            LOOK, self._order.key, result_type=Sighting, start_to_close_timeout=_STORE_TIMEOUT, retry_policy=retries
+        )
+        return seen
+
+    async def _obey(self, verb: Verb, arguments: Arguments) -> Standing:
+        async with self._commands:
+            seen = await self._look(_BRIEFLY)
+            # A local activity's result is durable only once its workflow task ends, as a timer makes it. After that,
+            # every retry on any worker bears the same date, by which it finds out whether an earlier one landed.
+            await workflow.sleep(0.001)
+            command = Command(key=self._order.key, verb=verb, arguments=arguments, at=seen.at, after_entry=seen.entries)
+            try:
+                standing: Standing = await workflow.execute_local_activity(
+                    OBEY, command, result_type=Standing, start_to_close_timeout=_STORE_TIMEOUT, retry_policy=_BRIEFLY
+                )
+            finally:
+                self.nudge()
+            return standing

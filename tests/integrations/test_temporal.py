@@ -1,0 +1,260 @@
+"""Turns, waits and updates, on a real Temporal server."""
+
+import asyncio
+import threading
+
+import pytest
+
+pytest.importorskip("temporalio")
+
+from temporalio import activity
+from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
+
+import goalkit
+from goalkit.integrations.temporal import GoalHandle, Standing
+from goalkit.testing import ScriptedAgent, ScriptedVerifier
+from tests.integrations.temporal_rig import DONE, KEY, SOON, on_event_loop, rig_for, stuck, until
+
+
+def wait(seconds):
+    return lambda turn: turn.call("wait_goal", {"seconds": seconds, "reason": "The build is running."})
+
+
+@on_event_loop
+async def test_a_goal_runs_to_its_verdict_and_no_evidence_enters_the_history(store):
+    verifier = ScriptedVerifier(goalkit.Verdict(False, "SECRET reject"), goalkit.Verdict(True, "SECRET accept"))
+    agent = ScriptedAgent(
+        ["SECRET prose", DONE], OSError("SECRET error"), [lambda turn: turn.record_tool("cat", "SECRET"), DONE]
+    )
+    async with rig_for(store, verifier=verifier, limits=goalkit.Limits(back_off_seconds=0)) as rig, rig.worker(agent):
+        standing = await rig.goal.run()
+        assert standing == Standing(status="complete", version=rig.runtime.goal.version, turn_count=2)
+        assert standing.status is goalkit.Status.COMPLETE
+        assert (await rig.execution.result())["status"] == "complete"
+        travelled = b"".join(event.SerializeToString() for event in (await rig.execution.fetch_history()).events)
+        assert KEY.encode() in travelled
+        assert b"SECRET" not in travelled
+        assert b"Do the job" not in travelled
+
+
+@on_event_loop
+async def test_an_async_agent_and_verifier_run_in_the_activity(store):
+    async def agent(turn):
+        await turn.record_tool("whoami", activity.info().activity_type)
+        await turn.call("update_goal", DONE)
+        return 70
+
+    async def verifier(request):
+        return goalkit.Verdict(True, request.evidence[0].content)
+
+    async with (
+        rig_for(store) as rig,
+        rig.worker(agent, lambda key: goalkit.AsyncRuntime(store, key, verifier=verifier)),
+    ):
+        await rig.goal.run()
+        assert (rig.runtime.goal.last_reason, rig.runtime.goal.tokens_used) == ("goalkit.take_turn", 70)
+
+
+@on_event_loop
+async def test_a_wait_and_a_back_off_are_timers_that_outlive_the_worker(store):
+    agent = ScriptedAgent(wait(1), OSError("overloaded"), DONE)
+    async with rig_for(store) as rig:
+        async with rig.worker(agent):
+            await rig.start_workflow(task_timeout=SOON)
+            while not await rig.events("timer_started"):
+                await asyncio.sleep(0.02)
+        async with rig.worker(agent):
+            assert (await rig.execution.result())["status"] == "complete"
+        entries = rig.runtime.history()
+        asked, failed = (next(entry.at for entry in entries if entry.cause == c) for c in ("wait", "turn_failed"))
+        _, second, third = (entry.at for entry in entries if entry.cause == "turn_started")
+        assert second >= asked + 1
+        assert third >= failed + 1
+        assert len(await rig.events("activity_task_scheduled")) == 3
+
+
+@on_event_loop
+async def test_wake_and_the_users_words_each_end_a_wait(store):
+    agent = ScriptedAgent(wait(3600), wait(3600), DONE)
+    async with rig_for(store, poll_seconds=3600) as rig, rig.worker(agent):
+        await rig.goal.start()
+        await until(lambda: rig.runtime.goal.wake_at)
+        await rig.goal.wake()
+        await until(lambda: rig.runtime.goal.wake_at and rig.runtime.goal.turn_count == 2)
+        await rig.goal.record_user("构建完成了 \ud800")
+        assert (await rig.goal.run()).status == "complete"
+        assert "构建完成了 \ufffd" in agent.prompts[2]
+
+
+@on_event_loop
+async def test_commands_made_straight_on_the_store_are_noticed_at_the_next_poll(store):
+    agent = ScriptedAgent(wait(3600), wait(3600), wait(3600))
+    async with rig_for(store, poll_seconds=0.1) as rig, rig.worker(agent):
+        running = asyncio.ensure_future(rig.goal.run())
+        await until(lambda: rig.runtime.goal.wake_at)
+        rig.runtime.record_user("Carry on.")
+        await until(lambda: rig.runtime.goal.wake_at and rig.runtime.goal.turn_count == 2)
+        rig.runtime.pause()
+        assert (await running).status == "paused"
+        rig.runtime.resume()
+        await until(lambda: rig.runtime.goal.turn_count == 3)
+        rig.runtime.clear()
+        assert (await rig.execution.result())["status"] is None
+
+
+@on_event_loop
+async def test_start_has_the_store_looked_at_now_and_drives_a_replacement(store):
+    async with rig_for(store, poll_seconds=3600) as rig, rig.worker(ScriptedAgent(DONE, DONE)):
+        rig.runtime.pause()
+        assert (await rig.goal.run()).status == "paused"
+        for command in rig.runtime.resume, lambda: rig.runtime.replace("Do the next job"):
+            command()
+            await rig.goal.start()
+            await rig.execution.result()
+            assert rig.runtime.goal.status == "complete"
+
+
+@on_event_loop
+async def test_a_pause_cancels_an_async_agent_though_turns_fill_every_slot(store):
+    prompts, cancelled = [], []
+
+    async def agent(turn):
+        prompts.append(turn.prompt)
+        if "another job" in turn.prompt:
+            await turn.call("update_goal", DONE)
+            return
+        try:
+            await stuck(turn)
+        finally:
+            cancelled.append(turn.id)
+
+    async with rig_for(store) as rig, rig.worker(agent, max_concurrent_activities=1):
+        await rig.goal.start()
+        await until(lambda: prompts)
+        paused = await rig.goal.pause(reason="Lunch.")
+        assert (paused.status, rig.runtime.goal.last_reason) == ("paused", "Lunch.")
+        await until(lambda: cancelled)
+        edited = await rig.goal.edit("Do another job", expect=paused.version)
+        await rig.goal.resume(expect=edited.version)
+        assert (await rig.goal.run()).turn_count == 1
+        assert "turn_failed" not in rig.causes()
+
+
+@on_event_loop
+async def test_after_an_edit_the_next_turn_waits_for_a_sync_agent_to_return(store):
+    release, turns = threading.Event(), []
+
+    def agent(turn):
+        turns.append(turn)
+        release.wait(60)
+        turn.call("update_goal", DONE)
+
+    async with rig_for(store) as rig, rig.worker(agent):
+        await rig.goal.start()
+        await until(lambda: turns)
+        await rig.goal.edit("Do another job")
+        await asyncio.sleep(0.6)
+        assert len(turns) == 1
+        release.set()
+        assert (await rig.goal.run()).turn_count == 1
+        assert "another job" in turns[1].prompt
+
+
+@on_event_loop
+async def test_an_update_resumes_a_goal_that_is_limited_or_blocked(store):
+    blocker = {"status": "blocked", "blockerKind": "external", "reason": "The site is down."}
+    agent = ScriptedAgent("Started.", [lambda turn: turn.record_tool("curl", "503"), blocker], DONE)
+    async with rig_for(store, budget=goalkit.Budget(turns=1), poll_seconds=3600) as rig, rig.worker(agent):
+        assert (await rig.goal.run()).status == "usage_limited"
+        await rig.goal.resume(budget=goalkit.Budget(turns=5, seconds=600.5))
+        assert (await rig.goal.run()).status == "blocked"
+        assert rig.runtime.goal.budget.turns == 6
+        assert rig.runtime.goal.budget.seconds > 600.5
+        # By name and with no argument, as Temporal's own command line sends it.
+        await rig.execution.execute_update("resume")
+        assert (await rig.goal.run()).status == "complete"
+
+
+@on_event_loop
+async def test_a_refused_command_fails_its_update_and_not_the_workflow(store):
+    async with rig_for(store) as rig, rig.worker(stuck):
+        with pytest.raises(goalkit.TransitionError, match=r"^The goal is already active") as refusal:
+            await rig.goal.resume()
+        assert refusal.value.code == "already_active"
+        with pytest.raises(goalkit.ConflictError, match="not 99"):
+            await rig.goal.pause(expect=99)
+        for name, argument, message in [
+            ("edit", {}, "text must be text"),
+            ("resume", {"budget": {"turn": 5}}, "A budget's fields are"),
+            ("pause", {"expect": "five"}, "Failed decoding arguments"),
+        ]:
+            with pytest.raises(WorkflowUpdateFailedError) as failure:
+                await rig.execution.execute_update(name, argument)
+            assert message in str(failure.value.cause)
+        assert (await rig.execution.describe()).status == WorkflowExecutionStatus.RUNNING
+        assert rig.causes() == ["create", "turn_started"]
+
+
+@on_event_loop
+async def test_a_key_with_no_goal_is_an_error(store):
+    async with rig_for(store) as rig, rig.worker(stuck):
+        rig.runtime.clear()
+        for method in rig.goal.run, rig.goal.pause:
+            with pytest.raises(goalkit.TransitionError, match="There is no goal"):
+                await method()
+
+
+@on_event_loop
+async def test_no_update_is_lost_or_repeated_across_continue_as_new(store):
+    async def agent(turn):
+        await turn.record_tool("step", turn.id)
+        if len(heard) == len(messages):
+            await turn.call("update_goal", DONE)
+
+    async def say(texts, gap_seconds):
+        for text in texts:
+            await asyncio.sleep(gap_seconds)
+            heard.append(await rig.goal.record_user(text))
+
+    messages, heard = [f"message {number}" for number in range(8)], []
+    async with rig_for(store, budget=goalkit.Budget(turns=None)) as rig, rig.worker(agent):
+        await rig.start_workflow(history_events=1)
+        await asyncio.gather(say(messages[:5], 0.1), say(messages[5:], 0.45))
+        standing = await rig.goal.run()
+        entries = rig.runtime.history()
+        stored = [rig.runtime.evidence(entry.detail).content for entry in entries if entry.cause == "user_message"]
+        assert sorted(stored) == sorted(messages)
+        assert (standing.status, standing.turn_count) == ("complete", rig.causes().count("turn_started"))
+        runs = await rig.histories()
+        accepted = "workflow_execution_update_accepted_event_attributes"
+        assert sum(any(event.HasField(accepted) for event in run.events) for run in runs) > 1
+
+
+@on_event_loop
+async def test_an_agent_that_overruns_fails_its_turn(store):
+    limits = goalkit.Limits(turn_failures=1)
+    async with rig_for(store, limits=limits, turn_seconds=0.1) as rig, rig.worker(stuck):
+        assert (await rig.goal.run()).status == "paused"
+        assert "over 0.1 s. If it needs longer, raise turn_seconds." in rig.runtime.goal.last_reason
+
+
+@on_event_loop
+async def test_a_lambda_that_hides_an_async_agent_is_told_so(store):
+    async with rig_for(store, limits=goalkit.Limits(turn_failures=1)) as rig, rig.worker(lambda turn: stuck(turn)):
+        assert (await rig.goal.run()).status == "paused"
+        assert "Make it an async def" in rig.runtime.goal.last_reason
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf"), "60", True, None])
+def test_a_timing_is_a_number_of_seconds(seconds):
+    with pytest.raises(ValueError, match="poll_seconds must be"):
+        GoalHandle(None, KEY, task_queue="goals", poll_seconds=seconds)
+
+
+@on_event_loop
+async def test_text_too_long_for_an_update_is_refused_and_the_longest_arrives(store):
+    async with rig_for(store) as rig, rig.worker(stuck):
+        with pytest.raises(ValueError, match="too much for an update"):
+            await rig.goal.record_user("字" * 166_667)
+        await rig.goal.record_user("字" * 166_666)
+        assert rig.runtime.evidence("e1").content == "字" * 166_666

@@ -1,0 +1,66 @@
+"""An update's command lands once. These drive the operation by hand, and need no server."""
+
+import time
+from contextlib import suppress
+from itertools import count, islice
+
+import pytest
+
+pytest.importorskip("temporalio")
+
+import goalkit
+from goalkit.integrations.temporal.commands import obey
+from goalkit.integrations.temporal.messages import Arguments, Command, Verb
+from goalkit.runtime.book import Book
+
+
+def prepare(store, key, verb):
+    runtime = goalkit.Runtime(store, key)
+    runtime.create("Do the job")
+    if verb is Verb.RESUME:
+        runtime.pause()
+    entries = len(runtime.history())
+    return runtime, Command(key=key, verb=verb, arguments=Arguments(text="Words"), at=time.time(), after_entry=entries)
+
+
+def attempt(store, command):
+    """Makes one call to the store each time that it is advanced."""
+    operation, answer = obey(Book(store, command.key, goalkit.Limits()), command), None
+    with suppress(StopIteration):
+        while True:
+            method, arguments = operation.send(answer)
+            answer = method(*arguments)
+            yield method
+
+
+@pytest.mark.parametrize("verb", Verb)
+def test_a_twin_that_lands_at_any_point_of_an_attempt_makes_it_a_success_that_does_nothing(store, verb):
+    for calls in count():
+        runtime, command = prepare(store, f"after {calls} calls", verb)
+        slow, notices = attempt(store, command), []
+        runtime.subscribe(notices.append)
+        made = list(islice(slow, calls))
+        list(attempt(store, command))
+        list(slow)
+        assert len(runtime.history(after=command.after_entry)) == len(notices) == 1
+        if len(made) < calls:
+            assert store.commit in made
+            return
+
+
+def test_a_retry_does_not_undo_what_came_after_its_commit(store):
+    runtime, command = prepare(store, "chat", Verb.PAUSE)
+    for number in range(300):
+        runtime.record_user(f"More than a page of the journal: {number}")
+    list(attempt(store, command))
+    runtime.resume()
+    list(attempt(store, command))
+    assert runtime.goal.status == "active"
+
+
+def test_anothers_command_of_the_same_kind_is_not_taken_for_it(store):
+    runtime, command = prepare(store, "chat", Verb.RECORD_USER)
+    time.sleep(0.02)
+    runtime.record_user("Words")
+    list(attempt(store, command))
+    assert [entry.cause for entry in runtime.history()] == ["create", "user_message", "user_message"]
