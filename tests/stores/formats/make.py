@@ -1,0 +1,154 @@
+"""Makes the fixtures of a format version: python -m tests.stores.formats.make NEW_FOLDER POSTGRES_URL
+
+Run it when the format grows. A folder that a release has shipped is never made again, nor edited.
+"""
+
+import io
+import json
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+
+import goalkit
+from goalkit import Budget, Limits, Verdict
+from goalkit.runtime.sync import advise
+from goalkit.testing import ScriptedVerifier
+from tests.stores.formats.survey import contents_of, shapes
+
+TEXT = "nul \0, 验证, 😀"
+DONE = {"status": "complete", "reason": "It passes.", "evidenceRefs": []}
+EAGER = Limits(checkpoint_percent=1)
+
+
+class Death(BaseException):
+    """Leaves a turn's ending where it stands, as a killed worker does."""
+
+
+def die(request):
+    raise Death
+
+
+def fail(request):
+    raise RuntimeError("The model is down.")
+
+
+def take_turn(runtime, proposal=None):
+    turn = runtime.begin_turn()
+    turn.record_tool("sh", f"1 passed, {TEXT}", arguments="pytest -q")
+    if proposal:
+        assert json.loads(turn.call("update_goal", proposal))["ok"]
+    with suppress(Death):
+        turn.finish(tokens=10)
+
+
+def write_phases(store):
+    """A conversation at rest in each phase, under that phase's name."""
+
+    def start(key, verifier=die, budget=Budget(), **options):
+        runtime = goalkit.Runtime(store, key, verifier=verifier, **options)
+        runtime.create(f"Be {key}", budget=budget)
+        return runtime
+
+    def interrupted(request):
+        goalkit.Runtime(store, request.key).record_user("Wait!")
+        raise Death
+
+    start("ready")
+    start("cleared").clear()
+    start("running").begin_turn().call("update_goal", DONE)
+    turn = start("waiting").begin_turn()
+    turn.call("wait_goal", {"seconds": 1, "reason": "The build is slow."})
+    turn.finish()
+    take_turn(start("verifying"), DONE)
+    take_turn(start("withdrawn", interrupted), DONE)
+    take_turn(start("checkpointing", checkpointer=die, limits=EAGER))
+    take_turn(start("paused", fail), DONE)
+    take_turn(deferred := start("deferred", fail), DONE)
+    deferred.resume()
+    blocker = {"status": "blocked", "blockerKind": "infeasible", "reason": "There is no such file."}
+    take_turn(start("blocked", ScriptedVerifier(True)), blocker)
+    take_turn(start("limited", budget=Budget(turns=1)))
+    take_turn(start("complete", ScriptedVerifier(True)), DONE)
+
+
+def write_story(store):
+    """One conversation with every event, and a context with every edit."""
+    verifier = ScriptedVerifier(RuntimeError("The model is down."), Verdict(False, "Not yet.", tokens=5))
+    runtime = goalkit.Runtime(store, "story", verifier=verifier, limits=EAGER)
+    runtime.create("A false start")
+    runtime.clear()
+    runtime.create("Another")
+    runtime.replace("Pass", budget=Budget(tokens=None, turns=50, seconds=1e12))
+    runtime.edit(f"Pass, {TEXT}", expect=runtime.goal.version)
+    runtime.pause(reason="Lunch.")
+    runtime.resume(budget=Budget(turns=None))
+    runtime.record_user("Use the small data set.")
+    runtime.begin_turn().fail("The provider is busy.")
+    turn = runtime.begin_turn()
+    call = {"id": "call_1", "type": "function", "function": {"name": "sh", "arguments": '{"command": "make"}'}}
+    turn.record_messages([{"role": "assistant", "content": "I will build it.", "tool_calls": [call]}])
+    turn.record_messages([{"role": "tool", "tool_call_id": "call_1", "content": "Built."}])
+    turn.spend(100)
+    advise(turn, "The check failed.")
+    turn.call("wait_goal", {"seconds": 600, "reason": "The build is slow."})
+    turn.finish()
+    runtime.wake()
+    take_turn(runtime, DONE | {"evidenceRefs": ["e3"]})
+    runtime.resume()
+    runtime.begin_turn()
+    rival = goalkit.Runtime(store, "story", verifier=verifier, checkpointer=fail, limits=EAGER)
+    rival.begin_turn(takeover=True).finish()
+    take_turn(rival)
+
+    context = goalkit.Context(store, "story", limits=goalkit.ContextLimits(block_ops=True))
+    context.extend({"role": ("user", "assistant")[n % 2], "content": f"{n} {TEXT}"} for n in range(2))
+    context.extend([{"role": "assistant", "content": "word " * 1010}])
+    context.extend({"role": ("user", "assistant")[n % 2], "content": f"Message {n}."} for n in range(8))
+    summary = "The assistant said one word a thousand times, and then stopped."
+    for name, arguments in [
+        ("compress", {"ranges": [{"start": "m2", "end": "m3", "topic": "Words", "summary": summary}]}),
+        ("compress", {"ranges": [{"start": "m2", "end": "m6", "topic": "More", "summary": summary[:52]}]}),
+        ("acp_rewrite", {"blockId": "b2", "summary": summary[:51]}),
+        ("acp_rewrite", {"blockId": "b2", "rollback": True}),
+        ("acp_retire", {"blockId": "b2"}),
+        ("acp_restore", {"blockId": "b2"}),
+    ]:
+        reply = json.loads(context.call(name, arguments))
+        assert reply["ok"], reply
+
+
+def dump_in_postgres(source, url):
+    """`source` as pg_dump gives it from PostgreSQL, less what ties that to one schema or to psql."""
+    schema = "fixture_in_the_making"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        try:
+            with goalkit.open_store(f"{url}?options=-csearch_path%3D{schema}") as store:
+                for key, _ in goalkit.list_conversations(source):
+                    goalkit.export_conversation(source, key, file := io.BytesIO())
+                    goalkit.import_conversation(store, io.BytesIO(file.getvalue()))
+            command = ["pg_dump", "--no-owner", "--rows-per-insert=1000", f"--table={schema}.*", url]
+            dump = subprocess.check_output(command, text=True)
+        finally:
+            connection.execute(f"DROP SCHEMA {schema} CASCADE")
+    return re.sub(r"(?m)^(--.*|\\.*|SET .*|SELECT .*|)\n", "", dump).replace(f"{schema}.", "")
+
+
+def main(folder, url):
+    folder.mkdir()
+    with goalkit.open_store(folder / "store.sqlite") as store, open(folder / "story.jsonl", "wb") as export:
+        write_phases(store)
+        write_story(store)
+        goalkit.export_conversation(store, "story", export)
+        (folder / "store.sql").write_text(dump_in_postgres(store, url), "utf-8")
+        for name, value in {"contents": contents_of(store), "shapes": shapes()}.items():
+            lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(each)}" for key, each in value.items())
+            (folder / f"{name}.json").write_text(f"{{\n{lines}\n}}\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2])
