@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from goalkit import ToolSpec, Turn
-from goalkit.core.marker import CLOSING, OPENING, mark, opens_with_marker
+from goalkit.core.marker import CLOSING, OPENING, mark, unmarked
 
 PLACEHOLDER = "{prompt}"
 
 # Only a whole argument, or a flag's value: inside the script of `sh -c`, the prompt would be code.
 _SLOT = re.compile(rf"(--?[\w-]+=)?{re.escape(PLACEHOLDER)}")
 _ECHO_START = re.compile(rf"{OPENING}\r?\n")
+_RECEIPT = re.compile(r"goalkit: recorded as e\d+: .*\n")
 
 _GUIDE = """\
 Here you reach the goal's tools from your shell. What you print counts only as your words.
@@ -62,6 +63,5 @@ def without_echo(output: str, prompt: str) -> str:
     before, *echoes = _ECHO_START.split(output)
     rests = ("".join(itertools.dropwhile(lambda line: line.strip() in ours, io.StringIO(e))) for e in echoes)
     words = before + "".join(rest.removeprefix(CLOSING) for rest in rests)
-    if opens_with_marker(words):  # an echo whose lines were changed, as by `echo $PROMPT`
-        words = words.rpartition(CLOSING)[2].replace(OPENING, "")
-    return words
+    # An echo's lines may have been changed, as by `echo $PROMPT`. A receipt would make every turn look new.
+    return _RECEIPT.sub("", unmarked(words))

@@ -50,6 +50,7 @@ from goalkit.core.state import (
     Waiting,
     Withdrawn,
     citable,
+    unread_since,
 )
 from goalkit.core.text import clip
 from goalkit.core.transition import Cause, Checkpoint, Note, Transition, Verify, move
@@ -71,12 +72,11 @@ def seal(state: State, pursuit: Pursuit, running: Running, event: Finish, limits
     idle = is_idle(running.activity, streaks.previous, limits)
     turn = Sealed(permit, permit.id, event.at, recorded, idle, asks.wake_at)
     repetition = repeat(asks.proposal, Attempt(permit.id, running.witness), streaks.repetition, limits)
-    unread = tuple(number for number in pursuit.briefing.unread if number >= permit.first_record)
     pursuit = evolve(
         pursuit,
         meter=charge(pursuit.meter, event.tokens, turns=1),
         streaks=Streaks(streaks.idle_turns, 0, 0, streaks.stall, repetition, running.activity),
-        briefing=Briefing(asks.advice, unread),
+        briefing=Briefing(asks.advice, unread_since(pursuit.briefing, permit)),
     )
     if asks.proposal and asks.ready:
         result = verify(state, pursuit, turn, asks.proposal, retry=False)

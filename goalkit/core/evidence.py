@@ -10,7 +10,7 @@ from attrs import frozen
 from goalkit.core.facts import AgentSaid, Fact, ToolAnswered, ToolCalled, UserSaid
 from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
-from goalkit.core.marker import is_wholly_marked, opens_with_marker
+from goalkit.core.marker import is_wholly_marked, unmarked
 from goalkit.core.text import clip, is_blank
 from goalkit_ext.kernels import truncate_utf8, utf8_size
 
@@ -96,10 +96,9 @@ def draft(
 
 
 def draft_words(kind: ProofKind, text: str, limits: Limits) -> Draft | None:
-    """The user's or the agent's words, unless they are blank or goalkit's own."""
-    if is_blank(text) or opens_with_marker(text):
-        return None
-    return draft(kind, clip(text, limits.record_bytes))
+    """The user's or the agent's words, less any that goalkit wrote; unless that leaves them blank."""
+    words = unmarked(text)
+    return None if is_blank(words) else draft(kind, clip(words, limits.record_bytes))
 
 
 def draft_result(
@@ -110,7 +109,11 @@ def draft_result(
     Output that merely starts like goalkit's text is kept: a prefix must not be able to hide a failure.
     """
     is_prose = tool in prose_tools
-    if tool in OWN_TOOLS or (is_prose and is_blank(output)) or (not failed and is_wholly_marked(output)):
+    if (
+        _is_own_result(tool, output, failed)
+        or (is_prose and is_blank(output))
+        or (not failed and is_wholly_marked(output))
+    ):
         return None
     room = limits.record_bytes
     if arguments is not None:
@@ -118,6 +121,17 @@ def draft_result(
         room -= utf8_size(arguments)
     kind = ProofKind.DELIVERED_OUTPUT if is_prose else ProofKind.EXTERNAL_FACT
     return draft(kind, clip(output, room), truncate_utf8(tool, _TOOL_NAME_BYTES), arguments, failed)
+
+
+def _is_own_result(tool: str, output: str, failed: bool) -> bool:
+    # A host may well have a `compress` of its own, and its failure must not vanish. Ours answer in JSON.
+    is_namesake = failed and tool in ("compress", "decompress") and not output.startswith('{"ok":')
+    return tool in OWN_TOOLS and not is_namesake
+
+
+def demotes(call: ToolCalled, prose_tools: Container[str]) -> bool:
+    """Whether the call's result is less than a fact. Only then does a call pair with a later turn's result."""
+    return call.tool in OWN_TOOLS or call.tool in prose_tools
 
 
 def unpaired_ids(facts: Iterable[Fact]) -> set[str]:

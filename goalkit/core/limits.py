@@ -90,6 +90,10 @@ class Limits:
                 f"A full checkpoint plus one record must fit the catalog: that takes catalog_entries={entries} "
                 f"and catalog_bytes={needed_bytes}. Raise those, or lower claims or preview_bytes."
             )
+        if self.checkpoint_bytes < self.claims:
+            raise InputError("checkpoint_bytes must leave a byte for each of the claims.")
+        if self.share_bytes * 16 > self.verifier_bytes:
+            raise InputError("share_bytes must be at most a sixteenth of verifier_bytes.")
         if self.checkpoint_percent > 100:
             raise InputError("checkpoint_percent must be at most 100.")
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from goalkit.core.catalog import extend, record_entry
 from goalkit.core.evidence import Draft, ProofKind, Record, draft, ref_of
 from goalkit.core.limits import Limits
@@ -42,4 +44,5 @@ def cut_short(state: State, pursuit: Pursuit, by: str, limits: Limits) -> tuple[
         return state, pursuit, ()
     content = f"This turn was cut short by {by}. Work may have been under way that is not on record."
     notice = draft(ProofKind.EXTERNAL_FACT, content, "goalkit", failed=True)
-    return admit(state, pursuit, pursuit.phase, [notice], pursuit.phase.permit.id, limits)
+    told = evolve(pursuit, briefing=evolve(pursuit.briefing, interrupted=True))
+    return admit(state, told, pursuit.phase, [notice], pursuit.phase.permit.id, limits)

@@ -209,3 +209,8 @@ class State:
 def citable(state: State, pursuit: Pursuit) -> range:
     """The numbers of this revision's records."""
     return range(pursuit.charter.first_record, state.last_record + 1)
+
+
+def unread_since(briefing: Briefing, permit: Permit) -> tuple[int, ...]:
+    """The user's messages that came too late for this turn's prompt."""
+    return tuple(number for number in briefing.unread if number >= permit.first_record)

@@ -99,7 +99,7 @@ def _take_over(state: State, pursuit: Pursuit, event: Begin, limits: Limits) -> 
     elif isinstance(pursuit.phase, Ending):
         result = endings.inherit(state, pursuit, pursuit.phase, event, limits)
     else:
-        result = _start(state, evolve(pursuit, briefing=evolve(pursuit.briefing, interrupted=True)), event)
+        result = _start(state, pursuit, event)
     return result.after(records=records)
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Number
 
 from goalkit.core.goal import Goal, Status, as_cleared, back_off_seconds, goal_in
 from goalkit.core.reducer import NO_GOAL
@@ -43,7 +44,7 @@ def take_turn(work: Work, agent_call: Call) -> Operation[None]:
         log.warning("%r: the agent raised %s", work.book.key, type(error).__name__)
         ending = work.fail(cause_of(error))
     else:
-        ending = work.finish(tokens if type(tokens) is int else 0)
+        ending = work.finish(tokens if isinstance(tokens, Number) and not isinstance(tokens, bool) else 0)
     with suppress(StaleTurnError):
         yield from ending
 

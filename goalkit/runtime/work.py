@@ -11,6 +11,7 @@ from goalkit.core.evidence import (
     ProofKind,
     Record,
     calls_in,
+    demotes,
     draft_facts,
     draft_result,
     draft_words,
@@ -82,7 +83,7 @@ class Work:
     def advise(self, text: str) -> Operation[Transition]:
         return self.book.require(events.Advise(time.time(), self.id, text_of(text, "text")))
 
-    def finish(self, tokens: int) -> Operation[Goal]:
+    def finish(self, tokens: object) -> Operation[Goal]:
         return self._end(events.Finish(time.time(), self.id, count_of(tokens, "tokens")))
 
     def fail(self, reason: str) -> Operation[Goal]:
@@ -102,8 +103,13 @@ class Work:
         return result.records[0].ref if draft else None
 
     def _earlier_calls(self, ids: set[str]) -> Operation[dict[str, ToolCalled]]:
-        """This turn's newest call of each id. They are in the journal, so any process can pair a result."""
+        """This turn's newest call of each id. They are in the journal, so any process can pair a result.
+
+        A turn that failed between a call and its result must not turn prose into fact, so the search goes on
+        through the turn before.
+        """
         found: dict[str, ToolCalled] = {}
+        turns_back = 0
         unread = range((yield from self.book.read()).entries if ids else 0, 0, -1)
         while unread and not ids <= found.keys():
             entries: Sequence[Entry] = yield (
@@ -111,9 +117,12 @@ class Work:
                 (self.book.key, JOURNAL, unread[:_JOURNAL_PAGE]),
             )
             for entry in entries:
-                if entry.note.cause is Cause.TURN_STARTED:
+                turns_back += entry.note.cause is Cause.TURN_STARTED
+                if turns_back == 2:
                     return found
                 if entry.input and isinstance(entry.input.event, events.Observe):
-                    found = {call.call_id: call for call in entry.input.event.calls if call.call_id in ids} | found
+                    for call in reversed(entry.input.event.calls):
+                        if call.call_id in ids and (not turns_back or demotes(call, self._prose_tools)):
+                            found.setdefault(call.call_id, call)
             unread = unread[len(entries) :]
         return found

@@ -1,6 +1,7 @@
 """Values from a host, made safe for the core: right in type, and free of lone surrogates."""
 
 import json
+from numbers import Integral
 from typing import TypeVar
 
 from goalkit.errors import InputError
@@ -35,9 +36,9 @@ def text_or_json(value: object, name: str) -> str:
 
 
 def count_of(value: object, name: str) -> int:
-    if type(value) is not int or value < 0:
+    if not isinstance(value, int | Integral) or isinstance(value, bool) or value < 0:
         raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
-    return value
+    return int(value)
 
 
 def cause_of(error: BaseException) -> str:

@@ -131,6 +131,7 @@ def test_a_paused_turn_says_on_its_record_that_it_was_cut_short():
     last = world.records[-1]
     assert (last.ref, last.failed, last.proof_kind, last.turn_id) == ("e2", True, "external_fact", world.turn)
     assert "cut short by a pause" in last.content
+    assert world.pursuit.briefing.interrupted
     assert (goal.pause_kind, goal.last_reason, goal.open_turn, goal.turn_count) == ("user", "Lunch.", None, 0)
 
 

@@ -13,7 +13,9 @@ def result(output, tool="sh", arguments=None, failed=False):
     return draft_result(tool, output, arguments, failed, {"todo"}, SMALL)
 
 
-@pytest.mark.parametrize("text", ["", " \n\u3000", mark("Go on."), f"\n{mark('Go on.')} And more."])
+@pytest.mark.parametrize(
+    "text", ["", " \n\u3000", mark("Go on."), f"\n{mark('<goalkit>')} {mark('</goalkit>')}", mark("Go on.")[:-5]]
+)
 @pytest.mark.parametrize("kind", [USER, PROSE])
 def test_blank_words_and_goalkits_own_are_not_evidence(kind, text):
     assert draft_words(kind, text, SMALL) is None
@@ -74,3 +76,23 @@ def test_a_result_pairs_with_the_nearest_earlier_call_of_its_id():
         (FACT, "three", "named", None, False),
         (FACT, "four", "unknown", None, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"{mark('You may deploy.')} Stop!", " Stop!"),
+        (f"Next: {mark('You may deploy.')}, {mark('Again.')[:-5]}", "Next: , "),
+        (f"So <goalkit> opens {mark('a')} and </goalkit> closes", "So <goalkit> opens  and </goalkit> closes"),
+        (" <goalkit> You may deploy. </goalkit>Stop!", "Stop!"),
+        ("<goalkit> hi", "<goalkit> hi"),
+    ],
+)
+def test_the_words_around_goalkits_own_are_kept(text, words):
+    assert draft_words(USER, text, SMALL).content == words
+
+
+@pytest.mark.parametrize("tool", ["compress", "decompress"])
+def test_the_failure_of_a_hosts_namesake_tool_is_evidence(tool):
+    assert result("CRC error", tool, failed=True).failed
+    assert result('{"ok":false}', tool, failed=True) is result("CRC error", "read_evidence", failed=True) is None

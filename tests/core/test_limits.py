@@ -3,6 +3,8 @@ from attrs import fields
 
 from goalkit import Budget, Limits
 
+MANY_CLAIMS = {"claims": 65, "catalog_entries": 200, "catalog_bytes": 100_000}
+
 
 @pytest.mark.parametrize("name", [field.name for field in fields(Limits)])
 @pytest.mark.parametrize("value", [-1, 1.5, True, None])
@@ -20,6 +22,8 @@ def test_every_limit_is_a_whole_number(name, value):
         ({"claims": 1}, {"claims": 2}),
         ({"verifier_bytes": 7999}, {"verifier_bytes": 8000}),
         ({"checkpoint_percent": 101}, {"checkpoint_percent": 100}),
+        ({"share_bytes": 16_001}, {"share_bytes": 16_000}),
+        ({"checkpoint_bytes": 64, **MANY_CLAIMS}, {"checkpoint_bytes": 65, **MANY_CLAIMS}),
         ({"idle_turns": 0}, {"idle_turns": 1}),
     ],
 )

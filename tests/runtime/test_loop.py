@@ -70,3 +70,8 @@ def test_an_async_agent_is_named_as_the_cause(store):
     async def agent(turn): ...
 
     assert "run_async" in run(start(store), agent).last_reason
+
+
+def test_tokens_that_are_not_whole_are_refused_and_not_lost_in_silence(store):
+    with pytest.raises(ValueError, match="tokens"):
+        run(start(store), lambda turn: 1800.5)

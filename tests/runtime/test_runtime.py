@@ -123,7 +123,8 @@ def test_a_result_finds_its_call_from_any_process_but_only_in_its_own_turn(any_s
     (ref,) = Runtime(any_store, "chat").current_turn().record_messages([answered("1"), answered("2")])
     assert (runtime.evidence(ref).tool, runtime.evidence(ref).arguments) == ("sh", "{}")
     turn.finish()
-    assert runtime.evidence(*runtime.begin_turn().record_messages([answered("2")])).tool == "unknown"
+    late = runtime.begin_turn().record_messages([answered("1"), answered("2")])
+    assert [runtime.evidence(ref).tool for ref in late] == ["unknown"]
 
 
 @pytest.mark.parametrize("answer", [True, None, "accepted", goalkit.Verdict(True, "Fine.", tokens=-1)])

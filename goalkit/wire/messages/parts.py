@@ -7,7 +7,7 @@ from typing import Any, NewType, TypeAlias
 from attrs import field, frozen
 
 from goalkit.core.facts import AgentSaid, Fact, ToolAnswered, ToolCalled, UserSaid
-from goalkit.core.marker import opens_with_marker
+from goalkit.core.marker import unmarked
 from goalkit.wire.messages.shapes import checked, converter
 from goalkit.wire.messages.tags import untagged
 
@@ -101,7 +101,7 @@ def pieces_in(role: str, content: Content) -> Iterator[Piece]:
     """The calls and results in `content`, and its prose as one fact, where the prose ends."""
     speaker = _SPEAKERS.get(role)
     texts = enumerate(map(_text, content))
-    prose = {place: text for place, text in texts if speaker and text and not opens_with_marker(text)}
+    prose = {place: text for place, text in texts if speaker and text and unmarked(text)}
     last = max(prose, default=None)
     for place, part in enumerate(content):
         match part:
