@@ -15,7 +15,7 @@ from goalkit.cli.place import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE, Place
 from goalkit.cli.progress import Progress
 from goalkit.cli.prompt import deliver, prompt_for, without_echo
 from goalkit.core.text import UTF8
-from goalkit.runtime.sync import advise, has_proposal, is_stale
+from goalkit.runtime.sync import advise, has_proposal, is_stale, user_spoke_in
 from goalkit.verifiers.command import report
 from goalkit.verifiers.process import Outcome, run_process
 
@@ -70,7 +70,7 @@ class CommandAgent:
         turn.record_tool("check", outcome.transcript, arguments=shlex.join(check), failed=not outcome.passed)
         self.progress.ended("check", outcome.output, outcome.ending)
         if outcome.passed:
-            turn.call("update_goal", {"status": "complete", "reason": report(check, outcome)})
+            propose_complete(turn, report(check, outcome))
         else:
             advise(turn, report(check, outcome))
 
@@ -94,15 +94,19 @@ class CommandAgent:
         )
 
 
+def propose_complete(turn: Turn, reason: str) -> None:
+    """Propose on the agent's behalf, unless the user has said something that it has yet to hear."""
+    if not user_spoke_in(turn):
+        turn.call("update_goal", {"status": "complete", "reason": reason})
+
+
 @contextmanager
 def agent_environment(place: Place) -> Iterator[dict[str, str]]:
     """Our environment, in which `goalkit` means this very goalkit and this goal, from any folder."""
     # A launcher in a folder of its own: with ours on PATH, the agent's `python` would change too.
     with tempfile.TemporaryDirectory(prefix="goalkit-", ignore_cleanup_errors=True) as folder:
         launcher = Path(folder, "goalkit")
-        launcher.write_bytes(
-            os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m goalkit "$@"\n')
-        )
+        launcher.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m goalkit "$@"\n'))
         launcher.chmod(0o700)
         path = os.pathsep.join([folder, *os.get_exec_path()])
         yield {**os.environ, "PATH": path, STORE_VARIABLE: place.target, KEY_VARIABLE: place.key}

@@ -8,6 +8,8 @@ from goalkit.cli.exits import UsageError
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _OPERATOR = re.compile(r"[|&;<>]+|\n")
+_PATTERN = re.compile(r"[*?]|\s~")
+_SUBSTITUTION = re.compile(r"[$`]")
 
 
 def split_command(flag: str, text: str) -> list[str]:
@@ -33,3 +35,21 @@ def shell_warning(flag: str, text: str) -> str | None:
         f"{flag} runs without a shell, so {operator[0]!r} is only text to it. "
         f"For a shell, write {flag} \"sh -c '…'\"; if you mean the text, quote it."
     )
+
+
+def expansion_warning(flag: str, text: str) -> str | None:
+    """What to tell the user if `text` holds what a shell would expand. Many programs expand a `*` themselves."""
+    found = _PATTERN.search(_QUOTED.sub("", text)) or _SUBSTITUTION.search(_QUOTED.sub(_if_double_quoted, text))
+    if found is None or _is_script(text):
+        return None
+    return (
+        f"{flag} runs without a shell, so {found[0].strip()!r} is not expanded. For that, write {flag} \"sh -c '…'\"."
+    )
+
+
+def _if_double_quoted(quoted: re.Match[str]) -> str:
+    return quoted[0] if quoted[0].startswith('"') else ""
+
+
+def _is_script(text: str) -> bool:
+    return any(re.fullmatch(r"-[a-z]*c", word) for word in shlex.split(text))

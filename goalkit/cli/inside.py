@@ -68,9 +68,7 @@ def _run(command: list[str], turn: Turn) -> Outcome:
         )
     except OSError as error:
         # The codes that a shell gives.
-        return Outcome(
-            127 if isinstance(error, FileNotFoundError) else 126, f"could not be started: {error}", ""
-        )
+        return Outcome(127 if isinstance(error, FileNotFoundError) else 126, f"could not be started: {error}", "")
 
 
 def _relay() -> Callable[[bytes], None]:
@@ -109,10 +107,12 @@ def _own_turn(arguments: argparse.Namespace) -> Iterator[Turn]:
     turn_id = os.environ.get(TURN_VARIABLE)
     if not turn_id:
         raise GoalkitError(
-            f"`goalkit {arguments.subcommand}` is for an agent that `goalkit run` started: "
-            f"{TURN_VARIABLE} is not set."
+            f"`goalkit {arguments.subcommand}` is for an agent that `goalkit run` started: {TURN_VARIABLE} is not set."
         )
-    with Place.of(arguments).runtime() as runtime:
+    place = Place.of(arguments)
+    with place.runtime() as runtime:
+        if runtime.goal is None:
+            raise StaleTurnError(f"There is no goal in {place.name}: it was cleared, or the store was deleted.")
         turn = runtime.current_turn()
         if turn is None or turn.id != turn_id or is_stale(turn):
             raise StaleTurnError(_TURN_OVER)

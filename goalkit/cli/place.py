@@ -56,8 +56,8 @@ class Place:
         return f"`goalkit {words} {shlex.join(self.flags)}".rstrip() + "`"
 
     def open(self, *, create: bool = False) -> Store:
-        """The store. Without `create`, a file that is not there is left so, and reads as empty."""
-        if self._is_file and not os.path.exists(self.target):
+        """The store. Without `create`, a file that is empty or not there is left so, and reads as empty."""
+        if self._is_file and not (os.path.exists(self.target) and os.path.getsize(self.target)):
             if not create:
                 return open_store(":memory:")
             if self.store == DEFAULT_STORE:

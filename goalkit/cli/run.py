@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from goalkit import Budget, Goal, Limits, Runtime, Status, open_store
 from goalkit.cli import terminal, wording
 from goalkit.cli.agent import Job
-from goalkit.cli.commandline import shell_warning, split_command
+from goalkit.cli.commandline import expansion_warning, shell_warning, split_command
 from goalkit.cli.exits import UsageError, exit_for
 from goalkit.cli.options import Commands, add_budget_flags, add_command, budget_from, count, duration_seconds
 from goalkit.cli.place import Place
@@ -75,7 +75,8 @@ def _job(arguments: argparse.Namespace) -> Job:
     # `true && false` passes without a shell, so for the check a warning would not do.
     if warning := shell_warning("--check", arguments.check or ""):
         raise UsageError(warning)
-    for warning in filter(None, (shell_warning("--agent", arguments.agent), placeholder_warning(agent))):
+    unexpanded = expansion_warning("--check", arguments.check or "")
+    for warning in filter(None, (unexpanded, shell_warning("--agent", arguments.agent), placeholder_warning(agent))):
         terminal.complain(f"warning: {warning}")
     return Job(agent, check, arguments.turn_timeout)
 

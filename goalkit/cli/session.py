@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from goalkit import CommandVerifier, Goal, Limits, Runtime, Store, Turn, Verdict, VerificationRequest, run
-from goalkit.cli.agent import CommandAgent, Job, agent_environment
+from goalkit.cli.agent import CommandAgent, Job, agent_environment, propose_complete
 from goalkit.cli.place import Place
 from goalkit.cli.progress import progress_for
 from goalkit.errors import ConflictError, GoalkitError, TransitionError
+from goalkit.runtime.sync import awaited_worker
 from goalkit.verifiers import command
 from goalkit.verifiers.process import GRACE_SECONDS, POLL_SECONDS
 
@@ -24,7 +25,7 @@ class _UncheckedAgent(CommandAgent):
 
     def _check(self, turn: Turn) -> None:
         if not turn.should_stop:  # an agent that asked to wait has said that it is not done
-            turn.call("update_goal", {"status": "complete", "reason": "The agent ended its turn with no proposal."})
+            propose_complete(turn, "The agent ended its turn with no proposal.")
 
 
 class Session:
@@ -70,28 +71,25 @@ class Session:
             return run(self.runtime, take_turn)
 
     def _outlast_predecessor(self) -> None:
-        """The turn that we found open is void by now, but its run may be alive, and its agent at work."""
+        """The turn that we found open is ours by now, but its run may be alive, and its agent or check at work."""
         if self._has_predecessor:
             self._has_predecessor = False
             self._progress.started("taking over")
             time.sleep(_HANDOVER_SECONDS)
 
     def _verify(self, request: VerificationRequest) -> Verdict:
-        turn_id = self._open_turn_id()
+        worker = awaited_worker(self.runtime)
+        self._outlast_predecessor()
 
         def should_stop() -> bool:
             self._progress.catch_up()
-            return self._open_turn_id() != turn_id
+            return awaited_worker(self.runtime) != worker
 
         self._progress.started("verifier")
         if self._judge:
             return self._judge.verdict(request, self._check, should_stop)
         assert self._check, "without a judge there is a check"
         return command.judge(self._check, request, should_stop=should_stop)
-
-    def _open_turn_id(self) -> str | None:
-        goal = self.runtime.goal
-        return goal.open_turn.id if goal and goal.open_turn else None
 
     def _goal(self) -> Goal:
         if (goal := self.runtime.goal) is None:

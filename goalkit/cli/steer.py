@@ -35,18 +35,17 @@ def _pause(arguments: argparse.Namespace) -> int:
 def _resume(arguments: argparse.Namespace) -> int:
     with _steering(arguments, "Active.") as (runtime, goal):
         budget = budget_from(arguments, grant_of(runtime))
-        if goal.status is not Status.ACTIVE:
-            runtime.resume(budget=budget)
-        elif budget is not None:
+        stopped = goal.status is not Status.ACTIVE
+        if not stopped and budget is not None:
             raise TransitionError("The goal is already active. To give it a new budget, pause it first.")
+        if not stopped and goal.wake_at is None and not arguments.message:
+            raise TransitionError(f"The goal is already active. {wording.next_step(goal, Place.of(arguments))}")
+        if arguments.message:  # first, so that no worker can resume without it
+            runtime.record_user(arguments.message)
+        if stopped:
+            runtime.resume(budget=budget)
         elif goal.wake_at is not None:
             runtime.wake()
-        elif not arguments.message:
-            raise TransitionError(
-                f"The goal is already active. {wording.next_step(goal, Place.of(arguments))}"
-            )
-        if arguments.message:
-            runtime.record_user(arguments.message)
     return Exit.OK
 
 

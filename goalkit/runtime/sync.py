@@ -10,6 +10,7 @@ from goalkit.core.evidence import ProofKind, Record
 from goalkit.core.goal import Goal
 from goalkit.core.limits import Limits
 from goalkit.core.reducer import NO_GOAL, running
+from goalkit.core.state import Ending, unread_since
 from goalkit.core.transition import JournalEntry
 from goalkit.runtime.book import error_for
 from goalkit.runtime.conversation import Conversation
@@ -154,6 +155,18 @@ def run(runtime: Runtime, agent: Callable[[Turn], int | None]) -> Goal:
 def has_proposal(turn: Turn) -> bool:
     live = running(drive(turn._work.book.state()), turn.id)
     return live is not None and live[1].asks.proposal is not None
+
+
+def user_spoke_in(turn: Turn) -> bool:
+    """Whether the user has said something that this turn's prompt did not hold."""
+    live = running(drive(turn._work.book.state()), turn.id)
+    return live is not None and bool(unread_since(live[0].briefing, live[1].permit))
+
+
+def awaited_worker(runtime: Runtime) -> str | None:
+    """Whose verdict or checkpoint the goal awaits, if anyone's."""
+    pursuit = drive(runtime._conversation.book.state()).pursuit
+    return pursuit.phase.turn.worker if pursuit and isinstance(pursuit.phase, Ending) else None
 
 
 def is_stale(turn: Turn) -> bool:

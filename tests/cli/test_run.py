@@ -136,3 +136,32 @@ def test_with_no_goal_there_is_nothing_to_carry_on(cli):
     done = cli.run()
     assert (done.code, os.listdir()) == (1, [])
     assert "no goal" in done.err
+
+
+def test_a_passing_check_does_not_finish_before_the_agent_has_heard_the_user(cli):
+    agent = "cat > prompt; mkdir once && env -u GOALKIT_TURN goalkit resume -m 'Mind the docs.'; true"
+    assert cli.run("Work", agent=agent, check="true").code == 0
+    assert (cli.goal["turnCount"], "Mind the docs." in Path("prompt").read_text()) == (2, True)
+
+
+def test_repeating_a_command_through_exec_is_idle(cli):
+    assert cli.run("Work", "--idle-turns", "1", "--max-turns", "3", agent="goalkit exec -- seq 300").code == 5
+
+
+@pytest.mark.parametrize(
+    ("check", "warned"),
+    [
+        ("test ! -e *.orig", True),
+        ('test -n "$(cat result)"', True),
+        ("test -n '$*'", False),
+        ('sh -c "test $$"', False),
+    ],
+)
+def test_a_check_that_a_shell_would_expand_earns_a_warning(cli, check, warned):
+    assert ("not expanded" in cli("run", "Work", "--agent", "true", "--check", check).err) == warned
+
+
+def test_reading_leaves_an_empty_file_empty(cli):
+    Path("empty.db").touch()
+    cli("status", "--store", "empty.db")
+    assert Path("empty.db").stat().st_size == 0
