@@ -27,7 +27,7 @@ _DUELS = {
     ),
     "`json_size` of 2 kB": ("json_size(s)", "msgspec", "len(encode(s))", 3),
     "`catalog_size` of 60 entries": ("catalog_size(entries)", "msgspec", "len(encode(dicts))", 2),
-    "`utf8_size` of 2 kB": ("utf8_size(s)", "`str.encode`", "len(s.encode())", None),
+    "`utf8_size` of 2 kB": ("utf8_size(apart)", "`str.encode`", "len(apart.encode())", None),
 }
 
 
@@ -65,6 +65,7 @@ def _names(script: str) -> dict[str, object]:
         "catalog_size": goalkit.catalog_size,
         "encode": msgspec.json.Encoder().encode,
         "s": text(script),
+        "apart": text(script),  # msgspec leaves a UTF-8 copy on `s`, which `str.encode` would only have to copy
         "entries": entries,
         "dicts": json.loads(goalkit.encode_catalog(entries)),
     }

@@ -2,9 +2,11 @@
 
 import gc
 import resource
+import shutil
 import sys
 import tracemalloc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +19,7 @@ from benchmarks.texts import SCRIPTS, text
 
 _ENTRIES = 55  # about where a checkpoint falls due, so no catalog stays fuller for long
 _PEAK_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+_RAM_DISK, _RAM_DISK_BYTES = Path("/dev/shm"), 2 * 10**9
 
 
 def run(plan: Plan) -> Iterator[Finding]:
@@ -30,7 +33,7 @@ def run(plan: Plan) -> Iterator[Finding]:
 def peak_bytes(plan: Plan) -> int:
     """The whole process at its largest, holding each goal's runtime and open turn."""
     outputs = [[text(script, 250, seed) for seed in range(_ENTRIES)] for script in SCRIPTS]
-    with TemporaryDirectory() as folder, goalkit.open_store(Path(folder, "goals")) as store:
+    with _store() as store:
         live = []
         for number in range(plan.live_goals):
             runtime = workload.start(store, f"goal {number}")
@@ -42,7 +45,7 @@ def peak_bytes(plan: Plan) -> int:
 
 def growth_with_age(plan: Plan) -> float:
     """The heap rises and falls with the checkpoints, so this compares its peaks in the second and the last tenth."""
-    with TemporaryDirectory() as folder, goalkit.open_store(Path(folder, "goals")) as store:
+    with _store() as store:
         outputs, tenth, peaks = workload.results(text("ASCII")), plan.ageing_turns // 10, [0] * 10
         warm_up = workload.start(store, "warm-up")
         for _ in range(tenth):
@@ -55,3 +58,11 @@ def growth_with_age(plan: Plan) -> float:
             gc.collect()
             peaks[number // tenth] = max(peaks[number // tenth], tracemalloc.get_traced_memory()[0])
         return peaks[-1] / peaks[1]
+
+
+@contextmanager
+def _store() -> Iterator[goalkit.Store]:
+    """On a RAM disk if there is room: 30,000 commits would wait minutes for a real one, and change no figure."""
+    has_room = _RAM_DISK.is_dir() and shutil.disk_usage(_RAM_DISK).free > _RAM_DISK_BYTES
+    with TemporaryDirectory(dir=_RAM_DISK if has_room else None) as folder, goalkit.open_store(f"{folder}/db") as store:
+        yield store

@@ -27,7 +27,8 @@ class Session {
     });
     const transcript = [];
     this.recorder = config.getChatRecordingService();
-    this.recorder.enqueueRecordWrite = async (record) => void transcript.push(record);
+    // Through JSON, as from its file. The peer walks such records about twice as fast as its freshly built ones.
+    this.recorder.enqueueRecordWrite = async (record) => void transcript.push(JSON.parse(JSON.stringify(record)));
     this.recorder.readActiveTranscriptChain = async () => transcript;
     config.getBaseLlmClient = () => ({ generateText: async (request) => this.answer(request) });
     this.getGoal = new GetGoalTool(config);
@@ -77,6 +78,7 @@ class Session {
     const seconds = [];
     while (seconds.length < job.turns) {
       this.record(text, results);
+      await this.recorder.flush();
       const { signal } = new AbortController();
       this.stubMs = 0;
       const start = performance.now();

@@ -8,7 +8,7 @@ class Plan:
     peer: bool = True
     rounds: int = 3  # fresh processes for each side of a comparison, taking turns
     repeats: int = 5  # within one process
-    batch_seconds: float = 0.002
+    batch_seconds: float = 0.005
     turns: int = 100
     old_turns: int = 5_000
     records_behind: int = 10_000
