@@ -6,7 +6,7 @@ from collections import Counter
 
 import goalkit
 from goalkit import Cause
-from goalkit.testing import ScriptedAgent, ScriptedVerifier
+from goalkit.testing import ScriptedVerifier
 
 STOPS = (Cause.COMPLETE, Cause.BLOCKED, Cause.USAGE_LIMITED, Cause.PAUSED, Cause.PAUSE)
 
@@ -39,17 +39,21 @@ class Metrics:
             return "\n".join(f"{series} {count}" for series, count in sorted(self.counts.items()))
 
 
+def agent(turn: goalkit.Turn) -> int:
+    turn.call("update_goal", {"status": "complete", "reason": "The tests pass."})
+    return 1200
+
+
 def main() -> None:
     logging.basicConfig(format="%(levelname)s %(name)s %(message)s")
     logging.getLogger("goalkit").setLevel(logging.INFO)
     metrics = Metrics()
-    attempt = [lambda turn: turn.spend(1200), {"status": "complete", "reason": "The tests pass."}]
     with goalkit.open_store(":memory:") as store:
         for key, verdicts in {"easy": [True], "hard": [False, False]}.items():
             runtime = goalkit.Runtime(store, key, verifier=ScriptedVerifier(*verdicts))
             unsubscribe = runtime.subscribe(metrics)
             runtime.create("Make the tests pass", budget=goalkit.Budget(turns=2))
-            goalkit.run(runtime, ScriptedAgent(attempt, attempt))
+            goalkit.run(runtime, agent)
             unsubscribe()
     print(metrics)
     assert metrics.counts['goalkit_stops_total{status="usage_limited",kind="turn_budget"}'] == 1

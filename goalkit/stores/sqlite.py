@@ -41,6 +41,7 @@ class SqliteStore(Store):
         super().__init__()
         self._path = os.path.abspath(path)
         self._lock = threading.Lock()
+        self._is_founding = False
         if not os.path.isdir(folder := os.path.dirname(self._path)):
             raise StoreError(f"The store {self._path} cannot be made: there is no folder {folder}.")
         with self._guard():
@@ -145,6 +146,7 @@ class SqliteStore(Store):
                 writer._db.execute("BEGIN IMMEDIATE")
                 if writer._has(key):
                     raise taken(key)
+            writer._is_founding = True
             yield writer
             with writer._guard():
                 writer._db.execute("COMMIT")
@@ -218,7 +220,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        if self._db.in_transaction:  # that of `founding`
+        if self._is_founding:  # one transaction spans all its commits
             yield
             return
         with self._db:

@@ -10,7 +10,7 @@ MEMORY = ":memory:"
 _MEANT_FOR_A_SERVER = r"""(?ix)
       ://
     | ^\s* postgres(ql)? (\+\w+)? (:|//)                 # mistyped, or squeezed by pathlib
-    | ^[^/\\]* : [^/\\]* @                               # user:password@host
+    | ^[^/\\]{2,} : .* @                                 # user:password@host
     | (^|[\s;]) (host|hostaddr|dbname|password) \s* =    # a connection string of keywords
 """
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 class Proxy:
     """`url` leads through it. A round trip is the client speaking after the server has."""
 
-    def __init__(self, url):
+    def __init__(self, url: str) -> None:
         parts = urlsplit(url)
         self._server = (parts.hostname, parts.port or 5432)
         self._listener = socket.create_server(("127.0.0.1", 0))

@@ -202,3 +202,22 @@ def test_a_long_outage_ends_with_the_cause_and_no_password(own_cluster, caplog, 
     assert raised.value.code == "store_unreachable"
     told = all_that_is_told(raised.value, caplog) + repr([store, vars(store), vars(store._link)])
     assert urlsplit(own_cluster.url).password not in told
+
+
+def test_tables_partitioned_by_key_serve_as_well(postgres_target):
+    goalkit.open_store(postgres_target).close()
+    for table in ("goalkit_sheets", "goalkit_items"):
+        run_sql(
+            postgres_target,
+            f"ALTER TABLE {table} RENAME TO plain;"
+            f"CREATE TABLE {table} (LIKE plain INCLUDING ALL) PARTITION BY HASH (key); DROP TABLE plain;"
+            f"CREATE TABLE {table}_0 PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER 0);"
+            f"CREATE TABLE {table}_1 PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
+        )
+    with goalkit.open_store(postgres_target) as store:
+        for key in "abcd":
+            runtime = goalkit.Runtime(store, key)
+            runtime.create("Work")
+            assert runtime.evidence(runtime.record_user(key)).content == key
+        goalkit.delete_conversation(store, "b")
+        assert [key for key, _ in goalkit.list_conversations(store)] == [*"acd"]

@@ -14,7 +14,7 @@ NOT_STORES = [
     "POSTGRESQL://me:hunter2@127.0.0.1/db",
     " postgresql://me:hunter2@127.0.0.1/db",
     "postgresql//me:hunter2@127.0.0.1",
-    "me:hunter2@127.0.0.1",
+    "me:hunter2/a@127.0.0.1",
     "host=127.0.0.1 password=hunter2",
     "user=me password = 'hunter2'",
     "Server=127.0.0.1;Password=hunter2",
