@@ -1,5 +1,6 @@
 """After each fault, nothing acknowledged is lost and nothing is counted twice."""
 
+import io
 import subprocess
 import sys
 import threading
@@ -185,6 +186,18 @@ def test_a_delete_whose_reply_is_lost_spares_the_next_conversation(scene):
     scene.proxy.on_request(b"COMMIT\0", fault)
     assert goalkit.delete_conversation(scene.store, "chat")
     assert scene.rival.goal.objective == "New work"
+
+
+@pytest.mark.parametrize(("mark", "landed"), [(b"mine", False), (b"COMMIT\0", True)])
+def test_an_import_whose_connection_is_lost_is_whole_or_absent(scene, mark, landed):
+    scene.rival.create("Work")
+    scene.rival.record_user("mine")
+    goalkit.export_conversation(scene.direct, "chat", file := io.BytesIO())
+    goalkit.delete_conversation(scene.direct, "chat")
+    scene.proxy.on_request(mark, lambda deliver, _: deliver())
+    with pytest.raises(goalkit.StoreError) as raised:
+        goalkit.import_conversation(scene.store, io.BytesIO(file.getvalue()))
+    assert (raised.value.code, scene.texts()) == (("write_in_doubt", ["mine"]) if landed else ("store_failed", []))
 
 
 def test_a_write_that_cannot_be_confirmed_in_time_says_so(scene, monkeypatch):

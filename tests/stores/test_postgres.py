@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import traceback
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urlsplit
 
@@ -120,7 +121,7 @@ def test_a_write_is_one_round_trip(postgres_target):
 def test_a_delete_takes_the_items_of_a_commit_that_it_waited_for(postgres_target):
     with goalkit.open_store(postgres_target) as store, ThreadPoolExecutor(1) as thread:
         goalkit.Runtime(store, "chat").create("Work")
-        with store._link.pinned("READ COMMITTED") as link:
+        with store._link.pinned(writing=True) as link:
             goalkit.Runtime(type(store)(link), "chat").record_user("Not yet committed")
             deleted = thread.submit(goalkit.delete_conversation, store, "chat")
             while not run_sql(postgres_target, "SELECT 1 FROM pg_locks WHERE NOT granted"):
@@ -128,6 +129,16 @@ def test_a_delete_takes_the_items_of_a_commit_that_it_waited_for(postgres_target
                 time.sleep(0.01)
         assert deleted.result()
     assert run_sql(postgres_target, "SELECT key FROM goalkit_items UNION SELECT key FROM goalkit_sheets") == []
+
+
+def test_a_connection_that_the_server_ends_politely_is_replaced(postgres_target):
+    name = uuid.uuid4().hex
+    with goalkit.open_store(f"{postgres_target}&application_name={name}") as store:
+        runtime = goalkit.Runtime(store, "chat")
+        runtime.create("Work")
+        end = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '{name}'"
+        assert (True,) in run_sql(postgres_target, end)
+        assert runtime.record_user("Hello") == "e1"
 
 
 def test_a_store_survives_a_fork_and_an_exit_without_close(postgres_target):

@@ -12,6 +12,7 @@ import psycopg
 from psycopg.errors import DeadlockDetected, SerializationFailure
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from goalkit.errors import StoreError
 from goalkit.stores.postgres.address import Address
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ Isolation: TypeAlias = Literal["READ COMMITTED", "REPEATABLE READ"]
 
 OUTAGE_SECONDS = 30.0
 _RETRY_SECONDS = 1.0
+_PAUSE_SECONDS = 0.02  # so that a server that drops every connection is not hammered
 _CONNECTIONS = 10
 
 log = logging.getLogger("goalkit.stores")
@@ -70,25 +72,27 @@ class Pooled:
             if not passing or time.monotonic() >= deadline:
                 break
             if lost:
-                time.sleep(_RETRY_SECONDS / 50)
+                time.sleep(_PAUSE_SECONDS)
         if again and in_doubt:
-            doubt = "The connection was lost during a write, which may have landed. Read before you repeat it."
-            raise self._address.failure(f"{doubt} Cause: {cause}", code="write_in_doubt")
+            raise self._doubt(cause)
         raise self._address.failure(cause, code="store_unreachable" if passing else None)
 
     @contextmanager
-    def pinned(self, isolation: Isolation) -> Iterator[Pinned]:
-        """A transaction that lasts as long as the block."""
+    def pinned(self, *, writing: bool) -> Iterator[Pinned]:
+        """A transaction that lasts as long as the block. One that is not `writing` reads one moment throughout."""
         # The block cannot be run again, so weed out dead connections and wait out an outage before it.
         self._own_pool().check()
         self.run(lambda connection: connection.execute(""))
+        isolation: Isolation = "READ COMMITTED" if writing else "REPEATABLE READ"
+        committing = False
         try:
             with self._own_pool().connection(OUTAGE_SECONDS) as connection, transaction(connection, isolation):
                 yield Pinned(connection)
+                committing = writing
             return
         except psycopg.Error as error:
-            failure = self._address.failure(self._cause_of(error))
-        raise failure
+            cause = self._cause_of(error)
+        raise self._doubt(cause) if committing and connection.broken else self._address.failure(cause)
 
     def close(self) -> None:
         self._close()
@@ -113,6 +117,10 @@ class Pooled:
         )
         self._pid = os.getpid()
         self._close = weakref.finalize(self, _close_own, self._pool, self._pid)
+
+    def _doubt(self, cause: str) -> StoreError:
+        doubt = "The connection was lost during a write, which may have landed. Read before you repeat it."
+        return self._address.failure(f"{doubt} Cause: {cause}", code="write_in_doubt")
 
     def _cause_of(self, error: psycopg.Error) -> str:
         if isinstance(error, PoolTimeout):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from goalkit.core.search import fold
 from goalkit.stores.base import PAGE_BYTES, Append, Head, Store, missing, taken
-from goalkit.stores.postgres.links import Connection, Isolation, Link, Pooled, transaction
+from goalkit.stores.postgres.links import Connection, Link, Pooled, transaction
 from goalkit.wire.shelf import Log, Sheet
 
 T = TypeVar("T")
@@ -130,12 +130,12 @@ class PostgresStore(Store):
 
     @contextmanager
     def snapshot(self, key: str) -> Iterator[Store]:
-        with self._pinned(key, "REPEATABLE READ") as (store, _):
+        with self._pinned(key, writing=False) as (store, _):
             yield store
 
     @contextmanager
     def founding(self, key: str) -> Iterator[Store]:
-        with self._pinned(key, "READ COMMITTED") as (store, in_use):
+        with self._pinned(key, writing=True) as (store, in_use):
             if in_use:
                 raise taken(key)
             yield store
@@ -144,10 +144,10 @@ class PostgresStore(Store):
         self._link.close()
 
     @contextmanager
-    def _pinned(self, key: str, isolation: Isolation) -> Iterator[tuple[Store, bool]]:
+    def _pinned(self, key: str, *, writing: bool) -> Iterator[tuple[Store, bool]]:
         """A store inside one transaction, and whether `key` is in use. Asking that fixes a snapshot's moment."""
         assert isinstance(self._link, Pooled), "transactions do not nest"
-        with self._link.pinned(isolation) as link:
+        with self._link.pinned(writing=writing) as link:
             store = PostgresStore(link)
             yield store, bool(store._select("SELECT 1 FROM goalkit_sheets WHERE key = %s", key))
 
