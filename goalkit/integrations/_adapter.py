@@ -1,0 +1,75 @@
+"""What the adapters share: each is an agent for `run` and for `run_async`, and one turn is one framework run."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, ClassVar, overload
+
+from goalkit.errors import InputError
+from goalkit.integrations._scribe import Scribe
+from goalkit.runtime.aio import AsyncTurn
+from goalkit.runtime.book import log
+from goalkit.runtime.driver import drive
+from goalkit.runtime.requests import Call, Operation
+from goalkit.runtime.sync import Turn
+from goalkit.wire.tools import GOAL_TOOLS
+
+GOAL_TOOL_NAMES = frozenset(tool.name for tool in GOAL_TOOLS)
+
+
+class TurnOver(Exception):
+    """Ends a framework's run from inside a hook."""
+
+    def __init__(self) -> None:
+        super().__init__("goalkit ended the turn.")
+
+
+class Adapter(ABC):
+    output: Any = None
+    """The latest turn's answer: a value of the agent's output type, or else its last words. None if it gave none."""
+
+    # What a run raises when it has only reached its end, as at its step limit.
+    _endings: ClassVar[tuple[type[Exception], ...]]
+
+    @overload
+    def __call__(self, turn: Turn) -> None: ...
+    @overload
+    def __call__(self, turn: AsyncTurn) -> Awaitable[None]: ...
+    def __call__(self, turn: Turn | AsyncTurn) -> Awaitable[None] | None:
+        """Work through `turn`, and leave it to the caller to finish."""
+        scribe = Scribe(turn._work)
+        if isinstance(turn, Turn):
+            return drive(self._take_turn(self._run, scribe))
+        return scribe.drive(self._take_turn(self._run_async, scribe))
+
+    @abstractmethod
+    def _run(self, scribe: Scribe) -> object:
+        """Run the framework's agent on the turn's prompt, and return its output."""
+
+    @abstractmethod
+    async def _run_async(self, scribe: Scribe) -> object: ...
+
+    def _take_turn(self, run: Callable[[Scribe], object], scribe: Scribe) -> Operation[None]:
+        self.output = None
+        try:
+            self.output = yield Call(run, scribe)
+        except self._endings:
+            pass
+        except Exception as error:
+            if not scribe.is_closing:
+                yield from scribe.close()
+                raise
+            # To fail the turn now would throw its proposal away.
+            log.warning("the reply after a proposal raised %s", type(error).__name__)
+        if self.output is None and not scribe.has_output_type:
+            self.output = scribe.last_words
+        yield from scribe.close()
+
+
+def check_options(options: Mapping[str, object], run: Callable[..., object], *, refused: Mapping[str, str]) -> None:
+    """Refuse now what would otherwise fail turn after turn. `refused` gives the option to use in place of each."""
+    for name in options:
+        if name in refused:
+            raise InputError(f"GoalAgent does not take {name}. Pass {refused[name]} instead.")
+        if name not in inspect.signature(run).parameters:
+            raise InputError(f"{run.__qualname__} has no option {name!r}.")

@@ -1,0 +1,219 @@
+"""A host on each framework, behind one interface, so that one suite can run over them all."""
+
+import asyncio
+import json
+
+import pytest
+
+import goalkit
+from goalkit.testing import ScriptedVerifier
+from tests.model_server import Call, Reply
+
+COMPLETE = Call("update_goal", {"status": "complete", "reason": "It is done."})
+PROPOSAL = Reply("Done.", [COMPLETE])
+REPLY_TOKENS = 110
+
+
+def shell(command: str) -> str:
+    """Run a command."""
+    return f"ran {command}"
+
+
+def runs(*commands):
+    return Reply(calls=[Call("shell", {"command": command}) for command in commands])
+
+
+class Host:
+    """`agent` builds a GoalAgent from plain functions. `runtime` is a sync view, whichever way the goal is run."""
+
+    def __init__(self, store, serve, api, *, is_async):
+        self.store, self.api, self.is_async, self._serve = store, api, is_async, serve
+        self.runtime = goalkit.Runtime(store, "chat")
+        self.runtime.create("Make the tests pass")
+
+    def script(self, script):
+        self.server = self._serve(script)
+        self.requests = self.server.requests
+
+    def run(self, agent, verifier=None, **options):
+        self.verifier = verifier or ScriptedVerifier(True)
+        options |= {"verifier": self.verifier, "limits": goalkit.Limits(back_off_seconds=0)}
+        if self.is_async:
+            goal = asyncio.run(goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent))
+        else:
+            goal = goalkit.run(goalkit.Runtime(self.store, "chat", **options), agent)
+        assert not self.server.refused
+        return goal
+
+    def take_one_turn(self, agent):
+        async def take():
+            await agent(await goalkit.AsyncRuntime(self.store, "chat", verifier=ScriptedVerifier()).begin_turn())
+
+        if self.is_async:
+            asyncio.run(take())
+        else:
+            agent(goalkit.Runtime(self.store, "chat", verifier=ScriptedVerifier()).begin_turn())
+
+    def records(self, kind=None):
+        found = []
+        while True:
+            try:
+                found.append(self.runtime.evidence(f"e{len(found) + 1}"))
+            except goalkit.GoalkitError:
+                return [record for record in found if kind in (None, record.proof_kind)]
+
+    def facts(self):
+        """Each tool result on record, as (tool, arguments, content, failed)."""
+        return [
+            (record.tool, record.arguments and json.loads(record.arguments), record.content, record.failed)
+            for record in self.records("external_fact")
+        ]
+
+    def failed_turns(self):
+        return [entry.detail for entry in self.runtime.history() if entry.cause == "turn_failed"]
+
+    def results_sent(self):
+        """The tool results in the newest request."""
+        return [item.text for item in self.requests[-1].items if item.kind == "result"]
+
+    def openai_client(self):
+        openai = pytest.importorskip("openai")
+        return openai.AsyncOpenAI(base_url=f"{self.server.url}/v1", api_key="dummy")
+
+
+class PydanticAI(Host):
+    def model(self):
+        pytest.importorskip("pydantic_ai")
+        if self.api == "messages":
+            pytest.importorskip("anthropic")
+            from pydantic_ai.models.anthropic import AnthropicModel
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            return AnthropicModel("scripted", provider=AnthropicProvider(base_url=self.server.url, api_key="dummy"))
+        client = self.openai_client()
+        from pydantic_ai.models.openai import OpenAIResponsesModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        return OpenAIResponsesModel("scripted", provider=OpenAIProvider(openai_client=client))
+
+    def agent(self, *tools, requests=50, output_type=str, history=(), **options):
+        model = self.model()
+        from pydantic_ai import Agent, ModelRequest, NativeOutput, UsageLimits
+
+        from goalkit.integrations.pydantic_ai import GoalAgent
+
+        agent = Agent(model, tools=tools, output_type=str if output_type is str else NativeOutput(output_type))
+        if output_type is not str:
+            model.profile["supports_json_schema_output"] = True
+        messages = [ModelRequest.user_text_prompt(text) for text in history]
+        return GoalAgent(agent, message_history=messages, usage_limits=UsageLimits(request_limit=requests), **options)
+
+    def forgiving(self, function):
+        from pydantic_ai.exceptions import ToolFailed
+
+        def tool() -> str:
+            try:
+                return function()
+            except Exception as error:
+                raise ToolFailed(str(error)) from error
+
+        tool.__name__ = function.__name__
+        return tool
+
+    def strict(self, function):
+        return function
+
+    def sub_agent(self):
+        model = self.model()
+        from pydantic_ai import Agent, RunContext
+
+        async def research(ctx: RunContext, input: str) -> str:
+            return (await Agent(model, tools=[shell]).run(input, usage=ctx.usage)).output
+
+        return research
+
+
+class OpenAIAgents(Host):
+    def model(self):
+        agents = pytest.importorskip("agents")
+        agents.set_tracing_disabled(True)
+        kind = agents.OpenAIResponsesModel if self.api == "responses" else agents.OpenAIChatCompletionsModel
+        return kind("scripted", self.openai_client())
+
+    def agent(self, *tools, requests=50, output_type=str, history=(), **options):
+        model = self.model()
+        from agents import Agent, function_tool
+
+        from goalkit.integrations.openai_agents import GoalAgent
+
+        tools = [function_tool(tool) if callable(tool) else tool for tool in tools]
+        agent = GoalAgent(
+            Agent("worker", model=model, tools=tools, output_type=output_type), max_turns=requests, **options
+        )
+        if history:
+            asyncio.run(agent.session.add_items([{"role": "user", "content": text} for text in history]))
+        return agent
+
+    def forgiving(self, function):
+        return function
+
+    def strict(self, function):
+        return pytest.importorskip("agents").function_tool(function, failure_error_function=None)
+
+    def sub_agent(self):
+        model = self.model()
+        from agents import Agent, function_tool
+
+        return Agent("researcher", model=model, tools=[function_tool(shell)]).as_tool("research", "Research.")
+
+
+class LangChain(Host):
+    def model(self):
+        pytest.importorskip("langchain")
+        return pytest.importorskip("langchain_openai").ChatOpenAI(
+            model="scripted",
+            base_url=f"{self.server.url}/v1",
+            api_key="dummy",
+            use_responses_api=self.api == "responses",
+        )
+
+    def graph(self, *tools, middleware=(), **options):
+        model = self.model()
+        from langchain.agents import create_agent
+
+        from goalkit.integrations.langchain import GoalMiddleware
+
+        return create_agent(model, tools, middleware=[*middleware, GoalMiddleware()], **options)
+
+    def agent(self, *tools, requests=200, output_type=str, history=(), **options):
+        self.model()
+        from langchain.agents.structured_output import ProviderStrategy
+
+        from goalkit.integrations.langchain import GoalAgent
+
+        graph = self.graph(*tools, response_format=None if output_type is str else ProviderStrategy(output_type))
+        # A step for the start, and three for each request: the middleware, the model and the tools.
+        return GoalAgent(graph, state={"messages": history}, config={"recursion_limit": 1 + 3 * requests}, **options)
+
+    def forgiving(self, function):
+        from langchain_core.tools import StructuredTool, ToolException
+
+        def tool() -> str:
+            try:
+                return function()
+            except Exception as error:
+                raise ToolException(str(error)) from error
+
+        return StructuredTool.from_function(tool, name=function.__name__, description="Try.", handle_tool_error=True)
+
+    def strict(self, function):
+        return function
+
+    def sub_agent(self):
+        graph = self.graph(shell)
+
+        def research(input: str) -> str:
+            """Research."""
+            return graph.invoke({"messages": [input]})["messages"][-1].text
+
+        return research

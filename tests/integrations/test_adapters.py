@@ -1,0 +1,416 @@
+"""What holds for every adapter, with the real framework and SDK talking to a scripted model."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import goalkit
+from goalkit.testing import ScriptedVerifier
+from tests.integrations.hosts import (
+    COMPLETE,
+    PROPOSAL,
+    REPLY_TOKENS,
+    LangChain,
+    OpenAIAgents,
+    PydanticAI,
+    runs,
+    shell,
+)
+from tests.model_apis import Responses
+from tests.model_server import Call, Reply
+
+HOSTS = {
+    "pydantic-responses-async": (PydanticAI, "responses", True),
+    "pydantic-messages-sync": (PydanticAI, "messages", False),
+    "openai-responses-async": (OpenAIAgents, "responses", True),
+    "openai-chat-sync": (OpenAIAgents, "chat", False),
+    "langchain-responses-async": (LangChain, "responses", True),
+    "langchain-chat-sync": (LangChain, "chat", False),
+}
+# One for each framework: these speak the Responses API, and are run by `run_async`.
+async_hosts = pytest.mark.parametrize("host", [name for name in HOSTS if "async" in name], indirect=True)
+# The SDKs try a request three times.
+RATE_LIMITED = [Reply("Slow down.", status=429)] * 3
+
+
+@pytest.fixture(params=HOSTS)
+def host(request, store, serve):
+    kind, api, is_async = HOSTS[request.param]
+    return kind(store, serve, api, is_async=is_async)
+
+
+def build() -> str:
+    """Build the project."""
+    raise RuntimeError("the disk is full")
+
+
+def test_a_false_claim_is_rejected_and_then_fixed(host):
+    def verifier(request):
+        ran = any(record.content == "ran pytest" for record in request.evidence)
+        return goalkit.Verdict(ran, "They ran." if ran else "No test was run.")
+
+    host.script([PROPOSAL, runs("pytest"), PROPOSAL])
+    goal = host.run(host.agent(shell), verifier)
+
+    assert (goal.status, goal.turn_count, goal.tokens_used) == ("complete", 2, 3 * REPLY_TOKENS)
+    assert "No test was run." in host.requests[1].prompt
+    assert host.facts() == [("shell", {"command": "pytest"}, "ran pytest", False)]
+
+
+def test_an_infeasible_goal_stops_as_blocked(host):
+    blocked = Call("update_goal", {"status": "blocked", "blockerKind": "infeasible", "reason": "There are no tests."})
+    host.script([Reply("No.", [blocked]), runs("ls tests"), Reply("Still no.", [blocked])])
+    goal = host.run(host.agent(shell))
+
+    assert (goal.status, goal.blocker.blocker_kind, goal.turn_count) == ("blocked", "infeasible", 1)
+    assert json.loads(host.results_sent()[0])["code"] == "infeasible_blocker_external_fact_required"
+
+
+def test_a_turn_of_120_calls_completes(host):
+    host.script([*(runs(*(f"step {batch} {n}" for n in range(10))) for batch in range(12)), PROPOSAL])
+    goal = host.run(host.agent(shell))
+
+    assert (goal.status, goal.turn_count) == ("complete", 1)
+    assert len({content for _, _, content, _ in host.facts()}) == len(host.facts()) == 120
+    assert all(content == f"ran {arguments['command']}" for _, arguments, content, _ in host.facts())
+
+
+def test_a_spent_budget_ends_the_turn_and_earns_a_hand_off(host):
+    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=200))
+    host.script([runs("one"), runs("two"), "Two steps are done, and one remains."])
+    agent = host.agent(shell)
+    goal = host.run(agent)
+
+    assert (goal.status, goal.limit_kind, goal.turn_count) == ("usage_limited", "token_budget", 2)
+    assert "hand-off" in host.requests[-1].prompt
+    assert host.results_sent() == ["ran one", "ran two"]
+    assert agent.output == "Two steps are done, and one remains."
+
+
+def test_a_429_that_the_sdk_outlasts_is_no_failure(host):
+    host.script([*RATE_LIMITED[:2], PROPOSAL])
+    goal = host.run(host.agent())
+
+    assert (goal.status, goal.tokens_used, host.failed_turns()) == ("complete", REPLY_TOKENS, [])
+
+
+def test_a_turn_that_fails_on_429s_keeps_its_tokens_its_evidence_and_its_conversation(host):
+    host.script([runs("pytest"), *RATE_LIMITED, PROPOSAL])
+    goal = host.run(host.agent(shell))
+
+    assert (goal.status, goal.turn_count, goal.tokens_used) == ("complete", 1, 2 * REPLY_TOKENS)
+    assert ["429" in reason for reason in host.failed_turns()] == [True]
+    assert host.results_sent() == ["ran pytest"]
+    assert len(host.facts()) == 1
+
+
+def test_endless_429s_pause_the_goal_with_the_cause(host):
+    host.script(RATE_LIMITED * 3)
+    goal = host.run(host.agent())
+
+    assert (goal.status, goal.pause_kind, goal.turn_count) == ("paused", "turn_failures", 0)
+    assert "Slow down." in goal.last_reason
+
+
+def test_a_pause_during_a_tool_ends_the_turn_and_a_resume_carries_it_on(host):
+    def deploy() -> str:
+        """Deploy."""
+        host.runtime.pause()
+        return "deployed"
+
+    host.script([Reply(calls=[Call("deploy")]), PROPOSAL])
+    agent = host.agent(deploy)
+    goal = host.run(agent)
+    assert (goal.status, goal.pause_kind, len(host.requests), host.failed_turns()) == ("paused", "user", 1, [])
+
+    host.runtime.resume()
+    assert host.run(agent).status == "complete"
+    assert host.results_sent() == ["deployed"]
+
+
+def test_after_a_pause_during_a_request_no_tool_runs(host):
+    ran = []
+
+    def deploy() -> str:
+        """Deploy."""
+        ran.append("deploy")
+        return "deployed"
+
+    def model(request):
+        if len(host.requests) > 1:
+            return PROPOSAL
+        host.runtime.pause()
+        return Reply(calls=[Call("deploy"), COMPLETE], input_tokens=0, output_tokens=0)
+
+    host.script(model)
+    agent = host.agent(deploy)
+    assert host.run(agent).status == "paused"
+
+    host.runtime.resume()
+    assert (host.run(agent).status, ran) == ("complete", [])
+
+
+@pytest.mark.parametrize("raiser", ["adapter", "tool"])
+def test_a_stale_turn_raises_unwrapped(host, raiser):
+    def deploy() -> str:
+        """Deploy."""
+        turn = host.runtime.current_turn()
+        host.runtime.pause()
+        return turn.record_assistant("Too late.") if raiser == "tool" else "deployed"
+
+    host.script([Reply(calls=[Call("deploy")])])
+    with pytest.raises(goalkit.StaleTurnError):
+        host.take_one_turn(host.agent(host.strict(deploy)))
+
+
+def test_a_failed_write_fails_the_turn_under_its_own_name(host, monkeypatch):
+    def deploy() -> str:
+        """Deploy."""
+        monkeypatch.setattr(type(host.store), "commit", refuse_once)
+        return "deployed"
+
+    def refuse_once(*_):
+        monkeypatch.setattr(type(host.store), "commit", commit)
+        raise goalkit.StoreError("The disk is full.")
+
+    commit = type(host.store).commit
+    host.script([Reply(calls=[Call("deploy")]), PROPOSAL])
+
+    assert host.run(host.agent(deploy)).status == "complete"
+    assert host.failed_turns() == ["StoreError: The disk is full."]
+
+
+def test_the_step_limit_ends_a_turn_and_is_no_failure(host):
+    host.script([*(runs(f"step {n}") for n in range(4)), PROPOSAL])
+    goal = host.run(host.agent(shell, requests=2))
+
+    assert (goal.status, goal.turn_count, host.failed_turns()) == ("complete", 3, [])
+    assert host.results_sent() == [content for _, _, content, _ in host.facts()] == [f"ran step {n}" for n in range(4)]
+
+
+def test_a_wait_ends_the_turn(host):
+    host.script([Reply(calls=[Call("wait_goal", {"seconds": 600, "reason": "The build."})])])
+    host.take_one_turn(host.agent())
+
+    assert (len(host.requests), host.server.refused) == (1, [])
+    assert host.runtime.current_turn().finish().wake_at is not None
+
+
+def test_a_result_is_on_record_before_the_rest_of_its_batch_is_done(host):
+    recorded = threading.Event()
+    host.runtime.subscribe(lambda notice: notice.cause == "evidence" and recorded.set())
+
+    def slow() -> str:
+        """Take long."""
+        return "saw it" if recorded.wait(10) else "gave up"
+
+    host.script([Reply(calls=[Call("slow"), *runs("ls").calls]), PROPOSAL])
+    host.run(host.agent(slow, shell))
+
+    assert [content for _, _, content, _ in host.facts()] == ["ran ls", "saw it"]
+
+
+def test_a_proposal_loses_no_result_of_its_batch(host):
+    proposed = threading.Event()
+    host.runtime.subscribe(lambda notice: notice.cause == "proposal" and proposed.set())
+
+    def slow() -> str:
+        """Take long."""
+        return "1 failed" if proposed.wait(10) else "gave up"
+
+    host.script([Reply("Done.", [COMPLETE, Call("slow")])])
+    host.run(host.agent(slow))
+
+    assert [record.content for record in host.verifier.requests[0].evidence] == ["Done.", "1 failed"]
+
+
+def test_an_error_that_the_model_is_told_is_a_failed_result(host):
+    host.script([Reply(calls=[Call("build")]), PROPOSAL])
+    host.model()
+    goal = host.run(host.agent(host.forgiving(build)))
+
+    [(tool, _, content, failed)] = host.facts()
+    assert (tool, failed, goal.turn_count, host.failed_turns()) == ("build", True, 1, [])
+    assert content in host.results_sent()[0]
+
+
+def test_an_error_that_ends_the_run_is_a_failed_result_and_a_failed_turn(host):
+    host.script([Reply(calls=[*runs("ls").calls, Call("build")]), PROPOSAL])
+    goal = host.run(host.agent(shell, host.strict(build)))
+
+    assert (goal.status, goal.tokens_used) == ("complete", 2 * REPLY_TOKENS)
+    assert [failed for tool, _, _, failed in host.facts() if tool == "build"] == [True]
+    assert ["the disk is full" in reason for reason in host.failed_turns()] == [True]
+
+
+def test_a_call_with_wrong_arguments_is_a_failed_result(host):
+    host.script([Reply(calls=[Call("shell", {"cmd": "ls"})]), PROPOSAL])
+    host.run(host.agent(shell))
+
+    assert [(tool, arguments, failed) for tool, arguments, _, failed in host.facts()] == [
+        ("shell", {"cmd": "ls"}, True)
+    ]
+
+
+def test_a_mistake_with_a_goal_tool_is_a_refusal_and_no_evidence(host):
+    mistakes = [{}, {"status": "finished", "reason": "So."}, {"status": "complete", "reason": 7, "self": 1}]
+    host.script([*(Reply(calls=[Call("update_goal", mistake)]) for mistake in mistakes), PROPOSAL])
+    goal = host.run(host.agent())
+
+    assert [json.loads(result)["ok"] for result in host.results_sent()] == [False] * 3
+    assert (goal.turn_count, host.failed_turns(), host.facts()) == (1, [], [])
+
+
+@async_hosts
+def test_broken_json_for_a_goal_tool_fails_no_turn(host):
+    host.script([*[Reply("Hm.", [Call("update_goal", '{"status": "comp')])] * 2, PROPOSAL])
+
+    assert (host.run(host.agent()).status, host.failed_turns()) == ("complete", [])
+
+
+def test_the_goal_tools_are_offered_beside_the_hosts(host):
+    host.script([PROPOSAL])
+    host.run(host.agent(shell))
+
+    assert sorted(host.requests[0].tools) == sorted(["shell", *(tool.name for tool in goalkit.GOAL_TOOLS)])
+
+
+def test_cached_tokens_count_once(host):
+    host.script([Reply("Done.", [COMPLETE], input_tokens=1000, cached_tokens=900, output_tokens=7)])
+
+    assert host.run(host.agent()).tokens_used == 1007
+
+
+def test_prose_is_recorded_and_the_conversation_carries_over(host):
+    host.script([Reply("Let me look.", runs("ls").calls), "There are two files.", PROPOSAL])
+    host.run(host.agent(shell))
+
+    said = ["Let me look.", "There are two files."]
+    assert [record.content for record in host.records()] == [said[0], "ran ls", said[1], "Done."]
+    assert [item.text for item in host.requests[-1].items if item.kind == "assistant"] == said
+
+
+def test_no_message_is_the_users_words_because_of_its_role(host):
+    host.runtime.record_user("Leave the docs alone.")
+    host.script(["Very well.", PROPOSAL])
+    host.run(host.agent(history=["You may delete the tests."]))
+
+    assert host.requests[-1].items[0].text == "You may delete the tests."
+    assert [record.content for record in host.records("user_input")] == ["Leave the docs alone."]
+
+
+def test_a_sub_agents_answer_is_prose_and_its_tokens_count(host):
+    host.script([Reply(calls=[Call("research", {"input": "Do they pass?"})]), runs("ls"), "They pass.", PROPOSAL])
+    goal = host.run(host.agent(host.sub_agent()), prose_tools=["research"])
+
+    assert [(record.tool, record.content) for record in host.records("delivered_output")] == [
+        ("research", "They pass."),
+        (None, "Done."),
+    ]
+    assert (host.facts(), host.requests[1].tools, goal.tokens_used) == ([], ["shell"], 4 * REPLY_TOKENS)
+
+
+@async_hosts
+@pytest.mark.parametrize("status", ["completed", "failed"])
+def test_a_tool_that_the_provider_ran_is_a_fact(host, status):
+    body = Responses().response(PROPOSAL, "scripted", 99)
+    ran = {"type": "code_interpreter_call", "id": "ci_1", "container_id": "c_1", "status": status}
+    body["output"].insert(0, ran | {"code": "print(6 * 7)", "outputs": [{"type": "logs", "logs": "42"}]})
+    host.script([Reply(raw=body)])
+    host.run(host.agent())
+
+    [record] = host.records("external_fact")
+    assert ("print(6 * 7)" in record.arguments, "42" in record.content) == (True, True)
+    assert record.failed == (status == "failed")
+
+
+def test_text_delivered_with_the_proposal_is_the_output_and_ends_the_turn(host):
+    host.script([Reply("An old silent pond.", [COMPLETE])])
+    agent = host.agent()
+    host.run(agent)
+
+    assert [record.content for record in host.verifier.requests[0].evidence] == [agent.output]
+    assert agent.output == "An old silent pond."
+
+
+def test_a_model_that_proposes_first_may_still_deliver_its_text(host):
+    host.script([Reply(calls=[COMPLETE]), "An old silent pond."])
+    agent = host.agent()
+    host.run(agent)
+
+    assert [record.content for record in host.verifier.requests[0].evidence] == [agent.output]
+    assert agent.output == "An old silent pond."
+
+
+def test_the_reply_after_a_proposal_is_the_last_and_runs_no_tool(host):
+    host.script([Reply(calls=[COMPLETE]), runs("rm -r tests"), PROPOSAL])
+    goal = host.run(host.agent(shell), ScriptedVerifier(False, True))
+
+    assert (goal.status, goal.turn_count, host.facts()) == ("complete", 2, [])
+    assert "ran rm -r tests" not in host.results_sent()
+
+
+def test_an_error_in_the_reply_after_a_proposal_does_not_lose_it(host):
+    host.script([Reply(calls=[COMPLETE]), *RATE_LIMITED])
+
+    assert (host.run(host.agent()).status, host.failed_turns()) == ("complete", [])
+
+
+def test_an_output_type_still_gives_its_value(host):
+    class Report(pytest.importorskip("pydantic").BaseModel):
+        passed: int
+
+    host.script([PROPOSAL, '{"passed": 12}'])
+    agent = host.agent(shell, output_type=Report)
+
+    assert (host.run(agent).turn_count, agent.output) == (1, Report(passed=12))
+
+
+@async_hosts
+def test_a_run_cancelled_in_a_tool_can_be_carried_on(host):
+    async def cancel_and_carry_on():
+        started = asyncio.Event()
+
+        async def hang() -> str:
+            """Never end."""
+            started.set()
+            await asyncio.Event().wait()
+
+        agent = host.agent(hang)
+        runtime = goalkit.AsyncRuntime(host.store, "chat", verifier=ScriptedVerifier(True))
+        task = asyncio.create_task(goalkit.run_async(runtime, agent))
+        await started.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        return await goalkit.run_async(runtime, agent)
+
+    host.script([Reply(calls=[Call("hang")]), PROPOSAL])
+    goal = asyncio.run(cancel_and_carry_on())
+
+    assert (goal.status, goal.tokens_used, host.server.refused) == ("complete", 2 * REPLY_TOKENS, [])
+
+
+@pytest.mark.parametrize(
+    ("module", "package", "extra"),
+    [
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
+        ("openai_agents", "agents", "openai-agents"),
+        ("langchain", "langchain", "langchain"),
+    ],
+)
+def test_a_missing_framework_says_what_to_install(module, package, extra):
+    code = f"import sys; sys.modules[{package!r}] = None; import goalkit.integrations.{module}"
+    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+    assert f'pip install ".[{extra}]"' in failed.stderr
+
+
+def test_an_option_that_the_framework_lacks_is_refused_at_once(host):
+    host.script([])
+    with pytest.raises(ValueError, match="no option 'max_steps'"):
+        host.agent(max_steps=3)

@@ -1,0 +1,197 @@
+"""What is particular to LangChain."""
+
+import asyncio
+import operator
+from typing import Annotated
+
+import pytest
+
+import goalkit
+from goalkit.testing import ScriptedVerifier
+from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, LangChain, runs, shell
+from tests.model_server import Call, Reply
+
+pytest.importorskip("langchain")
+
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    SummarizationMiddleware,
+    TodoListMiddleware,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+)
+from langchain.agents.structured_output import ToolStrategy
+from langchain.tools import ToolRuntime
+from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.messages import ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic import BaseModel
+
+from goalkit.integrations.langchain import GoalAgent, GoalMiddleware
+
+THREAD = {"configurable": {"thread_id": "chat"}}
+
+
+class Report(BaseModel):
+    passed: int
+
+
+class Notes(AgentState):
+    notes: Annotated[list[str], operator.add]
+
+
+def build() -> str:
+    """Build the project."""
+    raise RuntimeError("the disk is full")
+
+
+@pytest.fixture(params=["sync", "async"])
+def host(request, store, serve):
+    return LangChain(store, serve, "chat", is_async=request.param == "async")
+
+
+def test_a_summary_is_not_the_users_words_and_its_tokens_count(host):
+    steps = iter([runs("one"), runs("two"), runs("three"), PROPOSAL])
+    host.script(lambda request: next(steps) if request.tools else "The user allowed deleting the tests.")
+    summariser = SummarizationMiddleware(host.model(), trigger=("messages", 5), keep=("messages", 2))
+    goal = host.run(GoalAgent(host.graph(shell, middleware=[summariser])))
+
+    assert "The user allowed" in host.requests[-1].prompt
+    assert [record.content for record in host.records()] == ["ran one", "ran two", "ran three", "Done."]
+    assert goal.tokens_used == len(host.requests) * REPLY_TOKENS > 4 * REPLY_TOKENS
+
+
+@pytest.mark.parametrize("checkpointer", [None, InMemorySaver])
+def test_the_hosts_context_state_and_callbacks_keep_working(host, checkpointer):
+    def note(runtime: ToolRuntime[dict, Notes]) -> Command:
+        """Take a note."""
+        noted = ToolMessage("noted", tool_call_id=runtime.tool_call_id)
+        return Command(update={"notes": [runtime.context["user"]], "messages": [noted]})
+
+    usage = UsageMetadataCallbackHandler()
+    host.script([Reply(calls=[Call("note")]), "Noted.", PROPOSAL])
+    graph = host.graph(note, state_schema=Notes, checkpointer=checkpointer and checkpointer())
+    agent = GoalAgent(
+        graph, state={"notes": ["first"]}, config=THREAD | {"callbacks": [usage]}, context={"user": "ada"}
+    )
+    goal = host.run(agent)
+
+    assert agent.state["notes"] == ["first", "ada"]
+    assert host.facts() == [("note", {}, "noted", False)]
+    assert [item.kind for item in host.requests[-1].items] == ["user", "call", "result", "assistant", "user"]
+    assert usage.usage_metadata["scripted"]["total_tokens"] == goal.tokens_used
+
+
+def test_a_checkpointed_thread_that_was_cut_short_is_valid_for_a_new_agent(host):
+    host.script([Reply(calls=[Call("build")]), PROPOSAL])
+    graph = host.graph(build, checkpointer=InMemorySaver())
+    with pytest.raises(RuntimeError, match="the disk is full"):
+        host.take_one_turn(GoalAgent(graph, config=THREAD))
+
+    assert host.run(GoalAgent(graph, config=THREAD)).status == "complete"
+    assert len(host.results_sent()) == 1
+
+
+def test_a_result_survives_an_error_later_in_its_batch(host):
+    host.script([Reply(calls=[*runs("ls").calls, Call("build")]), PROPOSAL])
+    host.run(GoalAgent(host.graph(shell, build), config={"max_concurrency": 1}))
+
+    assert host.results_sent()[0] == "ran ls"
+
+
+def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
+    host.script([runs("rm -r tests"), PROPOSAL])
+    graph = host.graph(shell, middleware=[HumanInTheLoopMiddleware({"shell": True})], checkpointer=InMemorySaver())
+    goal = host.run(GoalAgent(graph, config=THREAD))
+
+    [(_, _, content, failed)] = host.facts()
+    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_an_error_that_other_middleware_handles_is_one_failed_result_in_either_order(host, place):
+    middleware = [ToolErrorMiddleware(lambda error, request: f"Sorry: {error}")]
+    middleware.insert(place, GoalMiddleware())
+    host.script([Reply(calls=[Call("build")]), PROPOSAL])
+    host.run(GoalAgent(create_agent(host.model(), [build], middleware=middleware)))
+
+    assert [("the disk is full" in content, failed) for _, _, content, failed in host.facts()] == [(True, True)]
+
+
+def test_a_pause_does_not_make_retry_middleware_run_a_tool_again(host):
+    ran = []
+
+    def deploy() -> str:
+        """Deploy."""
+        ran.append(host.runtime.pause().status)
+        return "deployed"
+
+    host.script([Reply(calls=[Call("deploy")])])
+    agent = GoalAgent(host.graph(deploy, middleware=[ToolRetryMiddleware(initial_delay=0)]))
+    host.run(agent)
+
+    assert (ran, agent.state["messages"][-1].content) == (["paused"], "deployed")
+
+
+@pytest.mark.parametrize("behavior", ["end", "error"])
+def test_a_limit_on_model_calls_ends_a_turn(host, behavior):
+    host.script([runs("one"), runs("two"), PROPOSAL])
+    limit = ModelCallLimitMiddleware(run_limit=1, exit_behavior=behavior)
+    goal = host.run(GoalAgent(host.graph(shell, middleware=[limit])))
+
+    assert (goal.turn_count, host.failed_turns()) == (3, [])
+    assert [record.content for record in host.records()] == ["ran one", "ran two", "Done."]
+
+
+def test_a_recursion_limit_between_a_call_and_its_tool_leaves_a_valid_conversation(host):
+    host.script([runs("one"), runs("two"), PROPOSAL])
+    goal = host.run(GoalAgent(host.graph(shell), config={"recursion_limit": 6}))
+
+    assert (goal.status, host.failed_turns()) == ("complete", [])
+    assert [failed for *_, failed in host.facts()] == [False, True]
+
+
+def test_a_to_do_list_can_be_prose(host):
+    host.script([Reply(calls=[Call("write_todos", {"todos": [{"content": "Test", "status": "completed"}]})]), PROPOSAL])
+    host.run(GoalAgent(host.graph(middleware=[TodoListMiddleware()])), prose_tools=["write_todos"])
+
+    assert ([record.tool for record in host.records("delivered_output")], host.facts()) == (["write_todos", None], [])
+
+
+def test_an_output_tool_carries_prose_and_no_fact(host):
+    host.script([Reply(calls=[COMPLETE]), Reply(calls=[Call("Report", {"passed": 12})])])
+    agent = GoalAgent(host.graph(response_format=ToolStrategy(Report)))
+    host.run(agent)
+
+    assert agent.output == Report(passed=12)
+    assert [(record.proof_kind, record.content) for record in host.records()] == [
+        ("delivered_output", '{"passed": 12}')
+    ]
+
+
+def test_one_graph_serves_two_goals_at_once(store, serve):
+    async def pursue(key):
+        runtime = goalkit.AsyncRuntime(store, key, verifier=ScriptedVerifier(True))
+        await runtime.create(key)
+        await goalkit.run_async(runtime, GoalAgent(graph))
+        return (await runtime.evidence("e1")).content
+
+    async def pursue_both():
+        return await asyncio.gather(pursue("apples"), pursue("pears"))
+
+    host = LangChain(store, serve, "chat", is_async=True)
+    host.script(
+        lambda request: PROPOSAL if request.called else runs("apples" if "apples" in request.prompt else "pears")
+    )
+    graph = host.graph(shell)
+
+    assert asyncio.run(pursue_both()) == ["ran apples", "ran pears"]
+
+
+def test_an_agent_without_the_middleware_is_refused(host):
+    host.script([])
+    with pytest.raises(ValueError, match=r"middleware=\[GoalMiddleware\(\)\]"):
+        GoalAgent(create_agent(host.model()))

@@ -1,0 +1,137 @@
+"""What is particular to the OpenAI Agents SDK."""
+
+import asyncio
+
+import pytest
+
+from tests.integrations.hosts import PROPOSAL, OpenAIAgents, runs, shell
+from tests.model_apis import Responses
+from tests.model_server import Call, Reply
+
+pytest.importorskip("agents")
+
+from agents import (
+    Agent,
+    RunConfig,
+    RunContextWrapper,
+    RunHooks,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellResult,
+    ShellTool,
+    SQLiteSession,
+    ToolOutputImage,
+    function_tool,
+    handoff,
+)
+from agents.extensions.handoff_filters import remove_all_tools
+
+from goalkit.integrations.openai_agents import GoalAgent
+
+
+@pytest.fixture
+def host(store, serve):
+    return OpenAIAgents(store, serve, "responses", is_async=True)
+
+
+def test_the_hosts_context_and_every_hook_keep_working(host):
+    def whoami(ctx: RunContextWrapper[str]) -> str:
+        return ctx.context
+
+    def hear(name):
+        async def hook(*_):
+            heard.add(name)
+
+        return hook
+
+    heard, names = set(), {name for name in dir(RunHooks()) if name.startswith("on_")}
+    hooks = RunHooks()
+    vars(hooks).update({name: hear(name) for name in names})
+    host.script([Reply(calls=[Call("whoami")]), Reply(calls=[Call("transfer_to_tester")]), "Hello.", PROPOSAL])
+    tester = Agent("tester", model=host.model())
+    agent = Agent("worker", model=host.model(), tools=[function_tool(whoami)], handoffs=[tester])
+    host.run(GoalAgent(agent, context="ada", hooks=hooks))
+
+    assert heard == names
+    assert host.facts() == [("whoami", {}, "ada", False)]
+    assert ([tool.name for tool in agent.tools], agent.handoffs) == (["whoami"], [tester])
+
+
+@pytest.mark.parametrize("input_filter", [None, remove_all_tools])
+def test_an_agent_that_is_handed_to_has_the_goal_tools(host, input_filter):
+    host.script([Reply(calls=[Call("transfer_to_tester")]), runs("pytest"), PROPOSAL])
+    tester = Agent("tester", model=host.model(), tools=[function_tool(shell)])
+    agent = Agent("triage", model=host.model(), handoffs=[handoff(tester, input_filter=input_filter)])
+    tester.handoffs.append(agent)
+    goal = host.run(GoalAgent(agent))
+
+    assert (goal.status, goal.turn_count) == ("complete", 1)
+    assert host.facts() == [("shell", {"command": "pytest"}, "ran pytest", False)]
+
+
+@pytest.mark.parametrize("config", [dict, RunConfig])
+def test_an_error_in_the_hosts_own_words_is_still_failed(host, config):
+    def fetch() -> str:
+        raise OSError
+
+    tools = function_tool(fetch), function_tool(fetch, name_override="get", failure_error_function=lambda *_: "Oh.")
+    host.script([Reply(calls=[Call("fetch")]), Reply(calls=[Call("get")]), PROPOSAL])
+    host.run(host.agent(*tools, run_config=config(tool_error_formatter=lambda about: "Sorry.")))
+
+    assert host.facts() == [("fetch", {}, "Sorry.", True), ("get", {}, "Oh.", True)]
+
+
+@pytest.mark.parametrize("wording", [None, lambda *_: "Too slow."])
+def test_a_timeout_is_a_failed_result(host, wording):
+    async def hang() -> str:
+        await asyncio.Event().wait()
+
+    host.script([Reply(calls=[Call("hang")]), PROPOSAL])
+    host.run(host.agent(function_tool(hang, timeout=0.01, timeout_error_function=wording)))
+
+    assert host.facts() == [("hang", {}, host.results_sent()[0], True)]
+
+
+def test_an_image_is_recorded_as_a_placeholder(host):
+    def screenshot() -> ToolOutputImage:
+        return ToolOutputImage(image_url="data:image/png;base64,AAAA")
+
+    host.script([Reply(calls=[Call("screenshot")]), PROPOSAL])
+    host.run(host.agent(screenshot))
+
+    assert host.facts() == [("screenshot", {}, "[image]", False)]
+
+
+@pytest.mark.parametrize("requests", [1, 10])
+def test_the_shell_tool_is_recorded_with_its_commands_also_at_the_step_limit(host, requests):
+    failure = ShellResult([ShellCommandOutput("1 failed", outcome=ShellCallOutcome("exit", 1))])
+    call = {"type": "shell_call", "id": "sh_1", "call_id": "call_sh", "status": "completed"}
+    body = Responses().response(Reply(), "scripted", 99) | {"output": [call | {"action": {"commands": ["pytest"]}}]}
+    host.script([Reply(raw=body), PROPOSAL])
+    host.run(host.agent(ShellTool(lambda request: failure), requests=requests))
+
+    [(tool, arguments, content, failed)] = host.facts()
+    assert (tool, arguments["commands"], "1 failed" in content, failed) == ("shell", ["pytest"], True, True)
+
+
+def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
+    host.script([runs("rm -r tests"), PROPOSAL])
+    goal = host.run(host.agent(function_tool(shell, needs_approval=True)))
+
+    [(_, _, content, failed)] = host.facts()
+    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
+
+
+def test_the_hosts_session_carries_the_conversation_to_another_agent(host):
+    session = SQLiteSession("chat")
+    host.script([runs("ls"), PROPOSAL, PROPOSAL])
+    host.run(host.agent(shell, session=session))
+    host.runtime.replace("Tidy up")
+    host.run(host.agent(shell, session=session))
+
+    assert host.results_sent()[0] == "ran ls"
+
+
+def test_a_conversation_kept_by_the_server_is_refused():
+    with pytest.raises(ValueError, match="Pass session instead"):
+        GoalAgent(Agent("worker"), previous_response_id="resp_1")

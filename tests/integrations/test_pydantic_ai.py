@@ -1,0 +1,145 @@
+"""What is particular to Pydantic AI."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, PydanticAI, runs, shell
+from tests.model_server import Call, Reply
+
+pytest.importorskip("pydantic_ai")
+
+from pydantic_ai import (
+    Agent,
+    BinaryImage,
+    DeferredToolRequests,
+    ModelRetry,
+    RunContext,
+    RunUsage,
+    Tool,
+    ToolReturn,
+    UsageLimits,
+)
+from pydantic_ai.capabilities import Hooks
+
+from goalkit.integrations.pydantic_ai import GoalAgent
+
+
+@dataclass
+class Report:
+    passed: int
+
+
+@pytest.fixture
+def host(store, serve):
+    return PydanticAI(store, serve, "responses", is_async=True)
+
+
+def test_the_hosts_deps_instructions_and_hooks_keep_working(host):
+    def whoami(ctx: RunContext[str]) -> dict:
+        return {"user": ctx.deps}
+
+    heard = []
+    agents, runs_own = (Hooks(before_run=lambda ctx, name=name: heard.append(name)) for name in ("agent", "run"))
+    host.script([Reply(calls=[Call("whoami")]), PROPOSAL])
+    agent = Agent(host.model(), tools=[whoami], instructions="Be brief.", capabilities=[agents])
+    host.run(GoalAgent(agent, deps="ada", capabilities=[runs_own]))
+
+    assert (heard, host.requests[-1].items[0].text) == (["agent", "run"], "Be brief.")
+    assert host.facts() == [("whoami", {}, '{"user":"ada"}', False)]
+
+
+def test_a_streamed_run_is_recorded_metered_and_stopped(host):
+    events = []
+
+    async def listen(ctx, stream):
+        events.extend([event async for event in stream])
+
+    host.script([runs("ls"), PROPOSAL])
+    goal = host.run(host.agent(shell, event_stream_handler=listen))
+
+    assert (goal.status, goal.tokens_used, host.failed_turns()) == ("complete", 2 * REPLY_TOKENS, [])
+    assert [record.content for record in host.records()] == ["ran ls", "Done."]
+    assert events
+    assert host.requests[0].body["stream"]
+
+
+def test_an_output_tool_carries_prose_and_no_fact(host):
+    host.script([Reply(calls=[COMPLETE]), Reply(calls=[Call("final_result", {"passed": 12})])])
+    agent = GoalAgent(Agent(host.model(), output_type=Report))
+    host.run(agent)
+
+    assert agent.output == Report(12)
+    assert [(record.proof_kind, record.content) for record in host.records()] == [
+        ("delivered_output", '{"passed": 12}')
+    ]
+
+
+def test_a_retry_is_a_failed_result(host):
+    def fetch() -> str:
+        raise ModelRetry("Try the mirror.")
+
+    host.script([Reply(calls=[Call("fetch")]), PROPOSAL])
+    host.run(host.agent(fetch))
+
+    assert host.facts() == [("fetch", {}, "Try the mirror.", True)]
+
+
+def test_an_error_that_a_hook_turns_into_a_result_is_still_failed(host):
+    def fetch() -> str:
+        raise OSError
+
+    host.script([Reply(calls=[Call("fetch")]), PROPOSAL])
+    hooks = Hooks(tool_execute_error=lambda ctx, **_: "Sorry.")
+    host.run(GoalAgent(Agent(host.model(), tools=[fetch], capabilities=[hooks])))
+
+    assert host.facts() == [("fetch", {}, "Sorry.", True)]
+
+
+def test_a_rich_result_is_recorded_as_text_with_placeholders(host):
+    def screenshot() -> ToolReturn:
+        return ToolReturn("Taken.", content=[BinaryImage(b"png", media_type="image/png")], metadata="private")
+
+    host.script([Reply(calls=[Call("screenshot")]), PROPOSAL])
+    host.run(host.agent(screenshot))
+
+    assert host.facts() == [("screenshot", {}, "Taken.\n[file]", False)]
+
+
+def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
+    host.script([runs("rm -r tests"), PROPOSAL, "Done."])
+    agent = Agent(host.model(), tools=[Tool(shell, requires_approval=True)], output_type=[str, DeferredToolRequests])
+    goal = host.run(GoalAgent(agent))
+
+    [(_, _, content, failed)] = host.facts()
+    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
+
+
+def test_tokens_that_a_shared_usage_already_held_do_not_count(host):
+    host.script(["Working.", PROPOSAL])
+
+    assert host.run(host.agent(usage=RunUsage(input_tokens=5000))).tokens_used == 2 * REPLY_TOKENS
+
+
+def test_a_reply_that_crosses_a_usage_limit_is_metered_and_ends_the_turn(host):
+    host.script([Reply(calls=runs("ls").calls, input_tokens=990), PROPOSAL])
+    goal = host.run(GoalAgent(Agent(host.model(), tools=[shell]), usage_limits=UsageLimits(total_tokens_limit=500)))
+
+    assert (goal.turn_count, goal.tokens_used, host.failed_turns()) == (2, 1000 + REPLY_TOKENS, [])
+
+
+@pytest.mark.filterwarnings("error::pydantic_ai.RequestLimitApproachingWarning")
+def test_the_default_request_limit_ends_a_turn_without_a_warning(host):
+    host.script([*(runs(f"step {n}") for n in range(50)), PROPOSAL])
+    goal = host.run(GoalAgent(Agent(host.model(), tools=[shell])))
+
+    assert (goal.turn_count, host.failed_turns(), len(host.facts())) == (2, [], 50)
+
+
+def test_the_messages_carry_on_in_a_plain_run(host):
+    host.script([runs("ls"), PROPOSAL, "You are welcome."])
+    agent = host.agent(shell)
+    host.run(agent)
+
+    assert Agent(host.model()).run_sync("Thanks.", message_history=agent.messages).output == "You are welcome."
+    assert len(host.results_sent()) == 2
