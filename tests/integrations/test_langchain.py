@@ -19,12 +19,13 @@ from langchain.agents.middleware import (
     ModelCallLimitMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
+    ToolCallLimitMiddleware,
     ToolErrorMiddleware,
     ToolRetryMiddleware,
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
-from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, UsageMetadataCallbackHandler
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -195,3 +196,24 @@ def test_an_agent_without_the_middleware_is_refused(host):
     host.script([])
     with pytest.raises(ValueError, match=r"middleware=\[GoalMiddleware\(\)\]"):
         GoalAgent(create_agent(host.model()))
+
+
+def test_a_limit_on_tool_calls_ends_a_turn(host):
+    host.script([runs("one"), runs("two"), PROPOSAL])
+    limit = ToolCallLimitMiddleware(run_limit=1, exit_behavior="error")
+    goal = host.run(GoalAgent(host.graph(shell, middleware=[limit])))
+
+    assert (goal.turn_count, host.failed_turns()) == (2, [])
+
+
+def test_a_streaming_model_reaches_the_hosts_callback_and_is_metered(host):
+    class Listener(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **_):
+            heard.append(token)
+
+    heard = []
+    host.script([PROPOSAL])
+    model = host.model().model_copy(update={"streaming": True, "stream_usage": True})
+    goal = host.run(GoalAgent(create_agent(model, middleware=[GoalMiddleware()]), config={"callbacks": [Listener()]}))
+
+    assert ("".join(heard), goal.tokens_used) == ("Done.", REPLY_TOKENS)

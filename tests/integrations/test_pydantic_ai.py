@@ -20,7 +20,7 @@ from pydantic_ai import (
     ToolReturn,
     UsageLimits,
 )
-from pydantic_ai.capabilities import Hooks
+from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks
 
 from goalkit.integrations.pydantic_ai import GoalAgent
 
@@ -143,3 +143,25 @@ def test_the_messages_carry_on_in_a_plain_run(host):
 
     assert Agent(host.model()).run_sync("Thanks.", message_history=agent.messages).output == "You are welcome."
     assert len(host.results_sent()) == 2
+
+
+def test_calls_that_a_handler_approves_or_denies_are_recorded_once(host):
+    def decide(ctx, requests):
+        return requests.build_results(
+            approvals={call.tool_call_id: "ls" in call.args for call in requests.approvals},
+        )
+
+    host.script([runs("ls", "rm -r x"), PROPOSAL])
+    agent = Agent(host.model(), tools=[Tool(shell, requires_approval=True)])
+    goal = host.run(GoalAgent(agent, capabilities=[HandleDeferredToolCalls(decide)]))
+
+    assert (goal.turn_count, host.failed_turns()) == (1, [])
+    assert [(asked["command"], failed) for _, asked, _, failed in host.facts()] == [("ls", False), ("rm -r x", True)]
+
+
+def test_a_result_is_recorded_as_the_hosts_hook_redacted_it(host):
+    host.script([runs("cat secrets"), PROPOSAL])
+    hooks = Hooks(after_tool_execute=lambda ctx, **_: "Redacted.")
+    host.run(GoalAgent(Agent(host.model(), tools=[shell], capabilities=[hooks])))
+
+    assert [content for _, _, content, _ in host.facts()] == ["Redacted."]
