@@ -6,13 +6,13 @@ Each module in `_GROUPS` has a `register(commands)` that adds its subcommands wi
 import signal
 from collections.abc import Sequence
 
-from goalkit.cli import demo, inside, operate, run, show, size, steer, terminal
+from goalkit.cli import audit, demo, inside, operate, run, show, size, steer, terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.options import Parser, VersionAction, add_place_flags, refuse_inside_a_turn
 from goalkit.cli.signals import interruptible
 from goalkit.errors import GoalkitError
 
-_GROUPS = (run, show, steer, operate, inside, size, demo)
+_GROUPS = (run, show, audit, steer, operate, inside, size, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
