@@ -1,33 +1,16 @@
 import asyncio
-import json
 
 import pytest
 
-import goalkit
 from goalkit import CommandVerifier
-from goalkit.testing import ScriptedVerifier
 from goalkit.verifiers.routine import call_async
+from tests.verifiers.models import judged, request_for
 from tests.verifiers.processes import eventually, is_gone, pid_in, python, sleeper
-
-COMPLETE = {"status": "complete", "reason": "It is done."}
-
-
-def judged(verifier, proposal=COMPLETE):
-    """The goal after one turn that makes `proposal`."""
-    with goalkit.open_store(":memory:") as store:
-        runtime = goalkit.Runtime(store, "test", verifier=verifier)
-        runtime.create("Do it")
-        turn = runtime.begin_turn()
-        turn.record_tool("shell", "No such file")
-        assert json.loads(turn.call("update_goal", proposal))["readyForVerification"]
-        return turn.finish()
 
 
 @pytest.fixture
 def completion():
-    spy = ScriptedVerifier(True)
-    judged(spy)
-    return spy.requests[0]
+    return request_for()
 
 
 def test_exit_0_accepts():

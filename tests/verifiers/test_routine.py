@@ -1,0 +1,77 @@
+"""How goalkit's own verifiers and checkpointers are called, and cancelled, on an event loop."""
+
+import asyncio
+import threading
+from unittest.mock import Mock
+
+import pytest
+
+import goalkit
+from goalkit import CombinedVerifier, CommandVerifier, FallbackCheckpointer, ModelCheckpointer, ModelVerifier, Verdict
+from goalkit.verifiers.routine import call_async
+from tests.model_server import ModelServer, Reply
+from tests.verifiers.models import COMPLETE, SMALL, connect, request_for
+from tests.verifiers.processes import eventually, is_gone, pid_in, sleeper
+
+
+def paused_midway(store, has_begun, *, propose=True, **parts):
+    """Pause once `has_begun` returns, and see that the turn ends and leaves no task behind."""
+
+    async def work():
+        runtime = goalkit.AsyncRuntime(store, "test", limits=SMALL, **parts)
+        await runtime.create("Do it")
+        turn = await runtime.begin_turn()
+        for number in range(10):
+            await turn.record_tool("shell", str(number))
+        if propose:
+            await turn.call("update_goal", COMPLETE)
+        finishing = asyncio.create_task(turn.finish())
+        await asyncio.to_thread(has_begun)
+        await runtime.pause()
+        assert (await asyncio.wait_for(finishing, 20)).pause_kind == "user"
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    asyncio.run(work())
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+@pytest.mark.parametrize("propose", [True, False], ids=["verdict", "checkpoint"])
+def test_a_pause_cancels_a_request_through_the_compositions(store, sdk, propose, caplog):
+    with ModelServer([Reply("Late.", delay_seconds=600)]) as server:
+        client = connect(server.url, sdk, is_async=True)
+        paused_midway(
+            store,
+            lambda: eventually(lambda: server.requests),
+            propose=propose,
+            verifier=CombinedVerifier(CommandVerifier(["true"]), ModelVerifier(client, "judge")),
+            checkpointer=FallbackCheckpointer(ModelCheckpointer(client, "scribe")),
+        )
+    assert len(server.requests) == 1
+    assert "stands in" not in caplog.text
+
+
+def test_a_pause_ends_a_command_inside_a_composition_and_asks_no_judge(store, tmp_path):
+    judge = Mock()
+    verifier = CombinedVerifier(CommandVerifier(sleeper(tmp_path / "pid")), judge)
+    paused_midway(store, lambda: pid_in(tmp_path / "pid"), verifier=verifier)
+    eventually(lambda: is_gone(pid_in(tmp_path / "pid")))
+    judge.assert_not_called()
+
+
+def test_a_sync_part_keeps_off_the_event_loop():
+    def where(request):
+        return Verdict(threading.current_thread() is not threading.main_thread(), "Here.")
+
+    assert asyncio.run(call_async(CombinedVerifier(where, where), request_for())).accepted
+
+
+@pytest.mark.parametrize(
+    ("base", "arguments"),
+    [(CommandVerifier, [["true"]]), (CombinedVerifier, [CommandVerifier(["true"])] * 2)],
+)
+def test_a_subclass_that_is_stricter_is_not_bypassed(base, arguments):
+    class Stricter(base):
+        def __call__(self, request):
+            return Verdict(not super().__call__(request).accepted, "Not enough.")
+
+    assert not asyncio.run(call_async(Stricter(*arguments), request_for())).accepted
