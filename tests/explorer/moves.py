@@ -1,0 +1,151 @@
+"""What can happen. A move makes an event from the world; or, if `step` takes no part in it, another world.
+
+Every move is tried in every state, so most tries are stale or out of order.
+"""
+
+from attrs import evolve
+
+from goalkit import BlockerKind, Budget, Claim, ProofKind, Proposal, Verdict
+from goalkit.core import events
+from goalkit.core.evidence import draft, ref_of
+from goalkit.core.goal import open_turn_of
+from goalkit.core.proposal import ProposalStatus
+from goalkit.core.transition import Checkpoint
+
+FACT = draft(ProofKind.EXTERNAL_FACT, "1 failed", "sh", "pytest")
+OTHER_FACT = draft(ProofKind.EXTERNAL_FACT, "2 failed", "sh", "pytest")
+CHINESE_FACT = draft(ProofKind.EXTERNAL_FACT, "验" * 300, "sh")
+CONTROL_FACT = draft(ProofKind.EXTERNAL_FACT, "\x01" * 300, "sh")
+PROSE = draft(ProofKind.DELIVERED_OUTPUT, "Done.")
+LONG_PROSE = draft(ProofKind.DELIVERED_OUTPUT, "验" * 166 + "..")  # 500 bytes: just enough not to be idle
+WORDS = draft(ProofKind.USER_INPUT, "Go on.")
+
+# The text of every usable claim, and of no other, so that a check need not judge claims a second time.
+SOUND = "证" * 100
+
+
+def create(budget):
+    return lambda w: events.Create(w.now, "g", "Pass.", budget)
+
+
+def replace(budget):
+    return lambda w: events.Replace(w.now, f"g{w.state.version}", "Build.", budget)
+
+
+def reopen(limits):
+    return lambda w: evolve(w, limits=limits)
+
+
+def _observe(*drafts):
+    return lambda w: events.Observe(w.now, w.worker, drafts)
+
+
+def _propose(kind, cite=lambda w: (), reason="Stuck."):
+    status = ProposalStatus.BLOCKED if kind else ProposalStatus.COMPLETE
+    return lambda w: events.Propose(w.now, w.worker, Proposal(status, reason, cite(w), kind))
+
+
+def _oldest(w):
+    return tuple(record.ref for record in w.citable[:1])
+
+
+def _newest(w):
+    return tuple(record.ref for record in w.citable[-1:])
+
+
+def _all(w):
+    return tuple(record.ref for record in w.citable)
+
+
+def _claims(w):
+    return tuple(claim.ref for claim in w.pursuit.window.claims) if w.pursuit else ()
+
+
+def _outdated(w):
+    return (ref_of(len(w.records) - len(w.citable)),)
+
+
+def _newest_claim(w):
+    """A usable claim, if a checkpoint is awaited."""
+    if not isinstance(w.errand, Checkpoint):
+        return Claim(ProofKind.EXTERNAL_FACT, SOUND, ("e1",))
+    record = w.records[w.errand.numbers[-1] - 1]
+    earlier = [claim.ref for claim in w.errand.claims if claim.proof_kind is record.proof_kind]
+    return Claim(record.proof_kind, SOUND, (*earlier[:1], record.ref))
+
+
+def _checkpointed(claims):
+    return lambda w: events.Checkpointed(w.now, w.worker, claims(w))
+
+
+def _open_id(w):
+    turn = w.pursuit and open_turn_of(w.pursuit)
+    return turn.id if turn else w.worker
+
+
+MOVES = {
+    "a second passes": lambda w: evolve(w, now=w.now + 1),
+    # The user.
+    "edit": lambda w: events.Edit(w.now, "Pass all."),
+    "edit to a blank": lambda w: events.Edit(w.now, " "),
+    "pause": lambda w: events.Pause(w.now, expect=w.state.version),
+    "pause an old version": lambda w: events.Pause(w.now, expect=w.state.version - 1),
+    "resume": lambda w: events.Resume(w.now),
+    "resume with one turn": lambda w: events.Resume(w.now, Budget(tokens=None, turns=1)),
+    "clear": lambda w: events.Clear(w.now),
+    "wake": lambda w: events.Wake(w.now),
+    "speak": lambda w: events.Speak(w.now, WORDS),
+    "speak a blank": lambda w: events.Speak(w.now, None),
+    # Workers.
+    "begin": lambda w: events.Begin(w.now, w.next_worker),
+    "take over": lambda w: events.Begin(w.now, w.next_worker, True),
+    "take over by id": lambda w: events.Begin(w.now, w.next_worker, _open_id(w)),
+    "take over another turn": lambda w: events.Begin(w.now, w.next_worker, "gone"),
+    "finish": lambda w: events.Finish(w.now, w.worker),
+    "finish for a token": lambda w: events.Finish(w.now, w.worker, 1),
+    "fail": lambda w: events.Fail(w.now, w.worker, "Overloaded."),
+    "spend": lambda w: events.Spend(w.now, w.worker, 1),
+    "advise": lambda w: events.Advise(w.now, w.worker, "See the log."),
+    # The agent.
+    "fact": _observe(FACT),
+    "other fact": _observe(OTHER_FACT),
+    "five facts": _observe(*[FACT] * 5),
+    "two Chinese facts": _observe(CHINESE_FACT, CHINESE_FACT),
+    "two facts of control characters": _observe(CONTROL_FACT, CONTROL_FACT),
+    "prose": _observe(PROSE),
+    "long prose": _observe(LONG_PROSE),
+    "user's words": _observe(WORDS),
+    "no evidence": _observe(),
+    "wait": lambda w: events.Wait(w.now, w.worker, 1, "A build."),
+    "wait long": lambda w: events.Wait(w.now, w.worker, 3, "A build."),
+    "wait too long": lambda w: events.Wait(w.now, w.worker, 3_601, "A build."),
+    "complete": _propose(None),
+    "complete by claims": _propose(None, _claims),
+    "complete by an outdated record": _propose(None, _outdated),
+    "infeasible": _propose(BlockerKind.INFEASIBLE),
+    "infeasible by the oldest": _propose(BlockerKind.INFEASIBLE, _oldest),
+    "infeasible by the newest": _propose(BlockerKind.INFEASIBLE, _newest),
+    "infeasible by claims": _propose(BlockerKind.INFEASIBLE, _claims),
+    "authority": _propose(BlockerKind.AUTHORITY),
+    "external by all": _propose(BlockerKind.EXTERNAL, _all),
+    "repeated": _propose(BlockerKind.REPEATED),
+    "repeated by the newest": _propose(BlockerKind.REPEATED, _newest),
+    "repeated for another reason": _propose(BlockerKind.REPEATED, reason="Stuck anew."),
+    # The verifier and the checkpointer.
+    "accept": lambda w: events.Judged(w.now, w.worker, Verdict(True, "It holds.")),
+    "reject": lambda w: events.Judged(w.now, w.worker, Verdict(False, "It fails.")),
+    "reject for a token": lambda w: events.Judged(w.now, w.worker, Verdict(False, "It fails.", 1)),
+    "verifier raises": lambda w: events.VerifierFailed(w.now, w.worker, "Timeout."),
+    "one claim": _checkpointed(lambda w: (_newest_claim(w),)),
+    "all claims": _checkpointed(lambda w: (_newest_claim(w),) * w.limits.claims),
+    "no claims": _checkpointed(lambda w: ()),
+    "claim of the wrong kind": _checkpointed(
+        lambda w: (Claim(ProofKind.DELIVERED_OUTPUT, "Laundered.", _newest_claim(w).source_refs),)
+    ),
+    "checkpointer raises": lambda w: events.CheckpointerFailed(w.now, w.worker, "Timeout."),
+    # A worker that another has followed.
+    "late fact": lambda w: events.Observe(w.now, w.former_worker, (FACT,)),
+    "late finish": lambda w: events.Finish(w.now, w.former_worker),
+    "late accept": lambda w: events.Judged(w.now, w.former_worker, Verdict(True, "It holds.")),
+    "late claim": lambda w: events.Checkpointed(w.now, w.former_worker, (_newest_claim(w),)),
+}

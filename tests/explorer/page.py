@@ -1,0 +1,180 @@
+"""The generated parts of docs/review.md. Each stands between `<!-- name -->` and `<!-- /name -->`."""
+
+import inspect
+import re
+from collections import defaultdict
+from pathlib import Path
+from types import NoneType
+from typing import get_args
+
+from attrs import fields
+
+from goalkit import Limits
+from goalkit.core import commands, endings, events, state, turns
+from goalkit.core.goal import status_of
+from tests.explorer.search import CHECKS
+
+PAGE = Path(__file__).parents[2] / "docs" / "review.md"
+PHASES = (NoneType, *get_args(state.Phase))
+
+# For a phase, the function that enters it; for an event, the one that takes it. Then the check on that function.
+_RULES = {
+    state.Ready: (endings._close, "a_spent_budget_earns_one_hand_off"),
+    state.Waiting: (endings._close, "one_turn_is_open_at_most"),
+    state.Running: (turns.begin, "one_turn_is_open_at_most"),
+    state.Verifying: (endings.verify, "the_verifier_gets_the_whole_case"),
+    state.Withdrawn: (commands.hear, "only_an_accept_finishes"),
+    state.Checkpointing: (endings._consider_checkpoint, "a_full_catalog_is_compressed"),
+    state.Deferred: (endings._verifier_failed, "a_verifier_error_pauses"),
+    state.Paused: (endings.pause, "the_breakers_count_in_a_row"),
+    state.Blocked: (endings._judged, "an_infeasible_stop_is_blocked"),
+    state.Limited: (endings._limit, "every_stop_can_be_left"),
+    state.Complete: (endings._judged, "only_an_accept_finishes"),
+    events.Create: (commands.create, "a_command_is_allowed_by_the_status_alone"),
+    events.Command: (commands.obey, "a_command_is_allowed_by_the_status_alone"),
+    events.Speak: (commands.speak, "only_an_accept_finishes"),
+    events.Begin: (turns.begin, "one_turn_is_open_at_most"),
+    events.Observe: (turns._observe, "the_catalog_is_within_its_bounds"),
+    events.Spend: (turns.work, "all_use_is_counted"),
+    events.Propose: (turns._propose, "a_proposal_stands_on_this_revision"),
+    events.Wait: (turns._wait, "one_turn_is_open_at_most"),
+    events.Advise: (turns.work, "a_stale_event_changes_nothing"),
+    events.Finish: (endings.seal, "every_run_stops"),
+    events.Fail: (turns._fail, "the_breakers_count_in_a_row"),
+    events.Judged: (endings._judged, "only_an_accept_finishes"),
+    events.VerifierFailed: (endings._verifier_failed, "a_verifier_error_pauses"),
+    events.Checkpointed: (endings._checkpointed, "the_stall_streak_follows_its_table"),
+    events.CheckpointerFailed: (endings.receive, "the_stall_streak_follows_its_table"),
+}
+_SENDERS = {
+    events.Create | events.Command | events.Speak: "the user",
+    events.Begin: "a worker",
+    events.TurnEvent: "the running turn",
+    events.Report: "the worker with the effect",
+}
+# They leave nearly every phase, and would bury the diagram.
+_UNDRAWN = events.Replace | events.Edit | events.Pause | events.Clear
+
+
+def rewritten(text, parts):
+    for name, body in parts.items():
+        start, end = f"<!-- {name} -->\n", f"<!-- /{name} -->"
+        text = f"{text[: text.index(start)]}{start}{body}\n{text[text.index(end) :]}"
+    return text
+
+
+def parts_of(graphs):
+    outcomes = outcomes_of(graphs)
+    return {
+        "phases": _phases(graphs),
+        "events": _events(),
+        "diagram": _diagram(outcomes),
+        "transitions": _transitions(outcomes),
+        "invariants": _invariants(),
+        "scopes": _scopes(graphs),
+    }
+
+
+def outcomes_of(graphs):
+    outcomes = defaultdict(set)
+    for graph in graphs:
+        for pair, phases in graph.outcomes.items():
+            outcomes[pair] |= phases
+    return outcomes
+
+
+def totals(graphs):
+    return [sum(column) for column in zip(*map(_counts, graphs), strict=True)]
+
+
+def _counts(graph):
+    return len(graph.worlds), graph.transitions, graph.refusals
+
+
+def _phases(graphs):
+    statuses = {type(w.phase): status_of(w.pursuit) for graph in graphs for w in graph.worlds if w.pursuit}
+    rows = [(f"`{phase.__name__}`", statuses[phase], _summary(phase), *_links(phase)) for phase in PHASES[1:]]
+    return _table(("Phase", "Status", "Meaning", "Entered by", "Check"), rows)
+
+
+def _events():
+    rows = [
+        (f"`{kind.__name__}`", next(who for kinds, who in _SENDERS.items() if issubclass(kind, kinds)), *_links(kind))
+        for kind in get_args(events.Event)
+    ]
+    return _table(("Event", "From", "Taken by", "Check"), rows)
+
+
+def _transitions(outcomes):
+    rows = []
+    for phase in PHASES:
+        groups = defaultdict(list)
+        for kind in get_args(events.Event):
+            if following := outcomes.get((phase, kind)):
+                groups[_names(other for other in PHASES if other in following)].append(kind)
+        rows += [(_name(phase), _names(kinds), following) for following, kinds in groups.items()]
+    return _table(("In", "Event", "Leads to"), rows)
+
+
+def _diagram(outcomes):
+    drawn = [kind for kind in get_args(events.Event) if not issubclass(kind, _UNDRAWN)]
+    lines = [
+        f"    {'[*]' if phase is NoneType else phase.__name__} --> {other.__name__}: {_names(kinds)}"
+        for phase in PHASES
+        for other in PHASES
+        if other is not phase and (kinds := [kind for kind in drawn if other in outcomes.get((phase, kind), ())])
+    ]
+    return "\n".join(["```mermaid", "stateDiagram-v2", *lines, "```"])
+
+
+def _invariants():
+    rows = [(_summary(check.holds), _link(check.rule), _link(check.holds)) for check in CHECKS]
+    return _table(("Invariant", "Kept by", "Check"), rows)
+
+
+def _scopes(graphs):
+    rows = [(g.scope.name, len(g.scope.moves), *_bounds(g.scope), *(f"{n:,}" for n in _counts(g))) for g in graphs]
+    rows.append(("**all**", "", "", "", "", *(f"**{total:,}**" for total in totals(graphs))))
+    return _table(("Scope", "Moves", "Budget", "Limits", "Records", "States", "Transitions", "Refusals"), rows)
+
+
+def _bounds(scope):
+    amounts = {field.name: getattr(scope.budget, field.name) for field in fields(type(scope.budget))}
+    budget = ", ".join(f"{unit} {amount}" for unit, amount in amounts.items() if amount)
+    limits = "; or ".join(_changed(limits) for limits in (scope.limits, scope.other_limits) if limits)
+    records = f"{scope.turn_records} a turn" + (f", {scope.records} a revision" if scope.records else "")
+    return budget, limits, records
+
+
+def _changed(limits):
+    changed = [field.name for field in fields(Limits) if getattr(limits, field.name) != field.default]
+    return ", ".join(f"`{name}={getattr(limits, name)}`" for name in changed) or "default"
+
+
+def _links(kind):
+    rule, name = next(found for kinds, found in _RULES.items() if issubclass(kind, kinds))
+    return _link(rule), _link({check.holds.__name__: check.holds for check in CHECKS}[name])
+
+
+def _link(item):
+    return f"[`{item.__name__}`](../{item.__module__.replace('.', '/')}.py)"
+
+
+def _summary(item):
+    return re.sub(r"\s+", " ", inspect.getdoc(item))
+
+
+def _name(kind):
+    return "no goal" if kind is NoneType else kind.__name__
+
+
+def _names(kinds):
+    return ", ".join(map(_name, kinds))
+
+
+def _table(head, rows):
+    return "\n".join([_row(head), "|---" * len(head) + "|", *map(_row, rows)])
+
+
+def _row(cells):
+    return f"| {' | '.join(map(str, cells))} |"

@@ -1,0 +1,165 @@
+"""The bounds. Each scope goes to the bottom of one subject, which a single scope of all moves could not."""
+
+from attrs import evolve, frozen
+
+from goalkit import Budget, Limits
+from goalkit.core.state import Running
+from tests.explorer.moves import MOVES, create, reopen, replace
+
+
+@frozen
+class Scope:
+    """A state with more than `turn_records` in its running turn, or `records` in its revision, is past the bounds.
+
+    Only a scope whose blockers cite records needs the second bound. The limits can change to `other_limits` and back.
+    """
+
+    name: str
+    budget: Budget
+    limits: Limits
+    move_names: str
+    turn_records: int
+    records: int | None = None
+    other_limits: Limits | None = None
+
+    @property
+    def moves(self):
+        known = {**MOVES, "create": create(self.budget), "replace": replace(self.budget)}
+        names = ["create", "begin", "finish", "resume", *self.move_names.split(", ")]
+        moves = {name: known[name] for name in names}
+        if self.other_limits:
+            moves |= {"reopen under other limits": reopen(self.other_limits), "reopen as before": reopen(self.limits)}
+        return moves
+
+    def holds(self, world):
+        if (
+            isinstance(world.phase, Running)
+            and len(world.records) - world.phase.permit.first_record >= self.turn_records
+        ):
+            return False
+        return self.records is None or len(world.citable) <= self.records
+
+
+def _turns(count):
+    return Budget(tokens=None, turns=count)
+
+
+_SMALL = Limits(claims=2, catalog_entries=3)
+_TIGHT = evolve(_SMALL, idle_turns=2, turn_failures=2, takeovers=2, user_messages=1)
+
+COMMANDS = Scope(
+    "commands",
+    _turns(2),
+    _TIGHT,
+    "replace, edit, edit to a blank, pause, pause an old version, clear, wake, speak, speak a blank, complete, "
+    "wait, a second passes, accept, reject, verifier raises, one claim, late accept",
+    turn_records=1,
+)
+WORKERS = Scope(
+    "workers",
+    _turns(1),
+    _TIGHT,
+    "pause, take over, take over by id, take over another turn, fail, advise, no evidence, complete, accept, "
+    "reject, verifier raises, late fact, late finish, late accept",
+    turn_records=1,
+)
+ENDINGS = Scope(
+    "endings",
+    _turns(2),
+    evolve(_TIGHT, checkpoint_percent=1),
+    "take over, speak, complete, wait, a second passes, reject, one claim, checkpointer raises, late accept, "
+    "late claim",
+    turn_records=1,
+)
+TOKENS = Scope(
+    "tokens",
+    Budget(tokens=2, turns=3),
+    _SMALL,
+    "edit, resume with one turn, spend, finish for a token, complete, reject for a token, verifier raises",
+    turn_records=0,
+)
+TIME = Scope(
+    "time",
+    Budget(tokens=1, turns=3, seconds=2),
+    _SMALL,
+    "edit, finish for a token, wait long, wait too long, a second passes",
+    turn_records=0,
+)
+IDLENESS = Scope(
+    "idleness",
+    _turns(4),
+    evolve(_SMALL, checkpoint_percent=1),
+    "fact, other fact, prose, long prose, user's words, wait, a second passes, one claim",
+    turn_records=1,
+)
+BLOCKERS = Scope(
+    "blockers",
+    _turns(2),
+    Limits(),
+    "edit, fact, prose, user's words, complete by an outdated record, infeasible, infeasible by the oldest, "
+    "infeasible by the newest, authority, external by all, accept, reject",
+    turn_records=2,
+    records=2,
+)
+# One event of every type, so that each meets each phase.
+TOUR = Scope(
+    "tour",
+    _turns(2),
+    evolve(_TIGHT, checkpoint_percent=1, idle_turns=1, turn_failures=1, takeovers=1),
+    "replace, edit, pause, clear, wake, speak, take over, fact, spend, complete, authority, wait, a second passes, "
+    "advise, fail, accept, verifier raises, one claim, checkpointer raises",
+    turn_records=1,
+    records=1,
+)
+REPEATS = Scope(
+    "repeats",
+    _turns(4),
+    Limits(),
+    "wake, fact, prose, repeated, repeated by the newest, repeated for another reason, accept, reject",
+    turn_records=1,
+    records=3,
+)
+STALLS = Scope(
+    "stalls",
+    _turns(2),
+    Limits(claims=3, catalog_entries=4, checkpoint_percent=75),
+    "edit, fact, five facts, one claim, all claims, no claims, checkpointer raises",
+    turn_records=5,
+)
+CLAIMS = Scope(
+    "claims",
+    _turns(1),
+    Limits(claims=3, catalog_entries=4, checkpoint_stalls=2),
+    "five facts, complete by claims, infeasible by claims, reject, one claim, all claims",
+    turn_records=5,
+    other_limits=evolve(_SMALL, checkpoint_stalls=2),
+)
+BYTES = Scope(
+    "bytes",
+    _turns(2),
+    Limits(claims=2, catalog_bytes=2_150, checkpoint_stalls=2),
+    "two Chinese facts, two facts of control characters, one claim, all claims, claim of the wrong kind",
+    turn_records=4,
+)
+
+QUICK = (COMMANDS, WORKERS, ENDINGS, TOKENS, TIME, IDLENESS, BLOCKERS, TOUR, REPEATS, STALLS, CLAIMS, BYTES)
+
+
+def _deepen(scope, more_moves, **bounds):
+    return evolve(scope, move_names=f"{scope.move_names}, {more_moves}", **bounds)
+
+
+DEEP = (
+    _deepen(COMMANDS, "take over, fail, late finish"),
+    _deepen(WORKERS, "edit, fact, one claim, late claim", budget=_turns(2)),
+    _deepen(ENDINGS, "pause, accept, verifier raises, no claims"),
+    _deepen(TOKENS, "pause, fail, accept", budget=Budget(tokens=3, turns=4)),
+    _deepen(TIME, "pause, wake, complete, reject, verifier raises", budget=Budget(tokens=1, turns=3, seconds=3)),
+    _deepen(IDLENESS, "edit", turn_records=2),
+    _deepen(BLOCKERS, "speak, pause, verifier raises", turn_records=3, records=3),
+    _deepen(TOUR, "infeasible, reject", records=2),
+    _deepen(REPEATS, "speak, verifier raises", budget=_turns(5), records=4),
+    _deepen(STALLS, "pause, complete, reject, verifier raises"),
+    _deepen(CLAIMS, "edit, fact, no claims, accept", budget=_turns(2)),
+    _deepen(BYTES, "edit, complete by claims, reject, checkpointer raises", turn_records=6),
+)

@@ -1,0 +1,179 @@
+"""No check is vacuous: each catches a fault planted around the real `step`, and by a shortest trace."""
+
+import pytest
+from attrs import evolve
+
+from goalkit import Budget, Limits, ProofKind
+from goalkit.core import events, step
+from goalkit.core.catalog import Window
+from goalkit.core.checkpoint import Stall
+from goalkit.core.proposal import Repetition
+from goalkit.core.refusal import Refusal
+from goalkit.core.state import Blocked, Complete, Ready, Verifying, Withdrawn
+from goalkit.core.transition import Transition, Verify
+from tests.explorer import __main__ as command
+from tests.explorer import scopes
+from tests.explorer.checks import Violation
+from tests.explorer.scopes import Scope
+from tests.explorer.search import CHECKS, explore
+
+
+def put(record, path, value):
+    name, _, rest = path.partition(".")
+    return evolve(record, **{name: put(getattr(record, name), rest, value) if rest else value})
+
+
+def sets(kind, path, value, when=lambda result: True):
+    """A `step` that, after an event of this kind, sets one field of its answer."""
+
+    def faulty(state, event, limits):
+        result = step(state, event, limits)
+        if isinstance(event, kind) and isinstance(result, Transition) and result.notes and when(result):
+            return put(result, path, value(state) if callable(value) else value)
+        return result
+
+    return faulty
+
+
+def misreads(kind, change):
+    """A `step` that takes an event of this kind for another."""
+    return lambda state, event, limits: step(state, change(event, state) if isinstance(event, kind) else event, limits)
+
+
+def under(**changes):
+    """A `step` that goes by other limits than those in force."""
+    return lambda state, event, limits: step(state, event, evolve(limits, **changes))
+
+
+def refuses(kind):
+    return lambda state, event, limits: Refusal("no", "No.") if isinstance(event, kind) else step(state, event, limits)
+
+
+def ignores_a_withdrawal(state, event, limits):
+    result = step(state, event, limits)
+    if isinstance(result, Transition) and isinstance(result.state.pursuit.phase, Withdrawn):
+        return put(result, "state.pursuit.phase", state.pursuit.phase)
+    return result
+
+
+def all_facts(event, state):
+    return evolve(event, citations=tuple(evolve(c, proof_kind=ProofKind.EXTERNAL_FACT) for c in event.citations))
+
+
+def in_phase(kind):
+    return lambda result: isinstance(result.state.pursuit.phase, kind)
+
+
+PHASE, STREAKS = "state.pursuit.phase", "state.pursuit.streaks"
+STALL = "begin, five facts, finish, all claims"
+
+# For each check: a faulty step, and the moves after `create` of a shortest run that shows it.
+FAULTS = {
+    "step_never_raises": (misreads(events.Finish, lambda event, state: evolve(event, tokens=None)), "begin, finish"),
+    "only_an_accept_finishes": (ignores_a_withdrawal, "begin, complete, finish, speak, accept"),
+    "the_verifier_gets_the_whole_case": (
+        sets(events.Finish, "effect.case.records", range(0), lambda result: isinstance(result.effect, Verify)),
+        "begin, fact, complete, finish",
+    ),
+    "an_infeasible_stop_is_blocked": (
+        sets(events.Judged, PHASE, Complete(), in_phase(Blocked)),
+        "begin, fact, infeasible, finish, accept",
+    ),
+    "a_verifier_error_pauses": (
+        sets(events.VerifierFailed, f"{PHASE}.deferred", None),
+        "begin, complete, finish, verifier raises",
+    ),
+    "an_immediate_blocker_hides_nothing": (misreads(events.Propose, all_facts), "begin, prose, infeasible"),
+    "a_repeated_blocker_shows_three_turns": (
+        under(repeated_turns=2),
+        "begin, fact, repeated, finish, begin, fact, repeated",
+    ),
+    "repetitions_are_counted_in_a_row": (
+        sets(events.Finish, f"{STREAKS}.repetition", Repetition()),
+        "begin, fact, repeated, finish",
+    ),
+    "a_proposal_stands_on_this_revision": (
+        sets(events.Propose, f"{PHASE}.asks.proposal.evidence_refs", ("e9",)),
+        "begin, complete",
+    ),
+    "one_turn_is_open_at_most": (misreads(events.Begin, lambda event, _: evolve(event, takeover=True)), "begin, begin"),
+    "a_stale_event_changes_nothing": (
+        misreads(events.Observe, lambda event, _: evolve(event, turn_id="t002") if event.turn_id == "t001" else event),
+        "begin, take over, late fact",
+    ),
+    "a_command_is_allowed_by_the_status_alone": (refuses(events.Edit), "edit"),
+    "a_voided_turn_says_so": (sets(events.Pause, "records", ()), "begin, pause"),
+    "the_version_follows_the_goal": (sets(events.Spend, "state.version", lambda state: state.version), "begin, spend"),
+    "every_change_is_journalled": (sets(events.Advise, "notes", ()), "begin, advise"),
+    "the_catalog_is_within_its_bounds": (under(preview_bytes=720), "begin, long prose"),
+    "a_full_catalog_is_compressed": (sets(events.Finish, "effect", None), "begin, five facts, finish"),
+    "a_checkpoint_alone_never_truncates": (sets(events.Checkpointed, "state.pursuit.window.floor", 0), STALL),
+    "the_stall_streak_follows_its_table": (
+        sets(events.CheckpointerFailed, f"{STREAKS}.stall", Stall()),
+        f"{STALL}, begin, five facts, finish, checkpointer raises",
+    ),
+    "the_stall_breaker_is_exact": (under(checkpoint_stalls=4), f"{STALL}, {STALL}, {STALL}"),
+    "all_use_is_counted": (misreads(events.Spend, lambda event, _: evolve(event, tokens=0)), "begin, spend"),
+    "a_spent_budget_earns_one_hand_off": (
+        sets(events.Begin, f"{PHASE}.permit.overdrawn", ()),
+        "begin, finish for a token, begin",
+    ),
+    "the_breakers_count_in_a_row": (sets(events.Fail, f"{STREAKS}.failures", 0), "begin, fail"),
+    "every_state_survives_storage": (
+        sets(events.Finish, "state.pursuit.window", Window(0, claims=[]), in_phase(Verifying)),
+        "begin, complete, finish",
+    ),
+    "every_run_stops": (sets(events.Fail, f"{STREAKS}.failures", 0), "begin, fail"),
+    "every_stop_can_be_left": (refuses(events.Resume), "pause"),
+    "a_completion_can_reach_the_verifier": (sets(events.Finish, "effect", None), "begin"),
+}
+
+
+def scope_of(moves):
+    """Just the moves of one trace, to keep the search short."""
+    budget = Budget(tokens=1, turns=3)
+    limits = Limits(claims=2, catalog_entries=3, takeovers=2)
+    cites = {"infeasible", "repeated"} & {*moves.split(", ")}
+    return Scope(
+        "planted", budget, limits, moves, turn_records=5 if "five" in moves else 1, records=2 if cites else None
+    )
+
+
+def only(name):
+    return [check for check in CHECKS if check.holds.__name__ == name]
+
+
+def test_every_check_has_a_planted_fault():
+    assert {*FAULTS} == {"step_never_raises", *(check.holds.__name__ for check in CHECKS)}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_is_caught_by_a_shortest_trace(name):
+    faulty, moves = FAULTS[name]
+    with pytest.raises(Violation) as caught:
+        explore(scope_of(moves), step=faulty, checks=only(name))
+    assert (caught.value.name, ", ".join(caught.value.trace)) == (name, f"create, {moves}")
+
+
+def test_a_turn_that_cannot_end_is_no_stop():
+    with pytest.raises(Violation, match="no stop is in reach"):
+        explore(scope_of("fact"), step=refuses(events.Finish), checks=only("every_run_stops"))
+
+
+def test_a_key_that_merges_unlike_states_is_caught():
+    with pytest.raises(Violation, match="merged_states_behave_alike"):
+        explore(scope_of("complete"), checks=(), key_of=lambda world, scope: type(world.phase), compare_every=1)
+
+
+def test_a_state_that_grows_without_bound_is_caught():
+    faulty = sets(events.Resume, f"{STREAKS}.stall.streak", lambda state: state.version)
+    with pytest.raises(Violation, match="the_state_is_bounded"):
+        explore(scope_of("pause"), step=faulty, checks=(), most_states=500)
+
+
+def test_the_command_prints_the_trace_and_exits_1(monkeypatch, capsys):
+    monkeypatch.setattr(scopes, "QUICK", [scope_of("pause")])
+    assert command.main([]) == 0
+    monkeypatch.setattr(command, "explore", lambda scope, **_: explore(scope, step=sets(events.Pause, PHASE, Ready())))
+    assert command.main([]) == 1
+    assert "fails after:\n   1. create\n   2. pause\n" in capsys.readouterr().out

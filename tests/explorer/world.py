@@ -1,0 +1,77 @@
+"""What surrounds `step`: a clock, the stored records, and the workers. It holds no rule about goals."""
+
+from attrs import frozen
+
+from goalkit import Cause, Limits, Record
+from goalkit.core import events
+from goalkit.core.evidence import number_of
+from goalkit.core.state import Charter, State
+from goalkit.core.transition import Checkpoint, Verify
+
+USERS = events.Create | events.Command | events.Speak
+BOUNDARIES = events.Begin | events.Finish | events.Fail | events.Report
+VOIDING = events.Replace | events.Edit | events.Pause | events.Clear
+
+
+@frozen
+class World:
+    """The newest of the `workers` is `working` in a turn, or is on an `errand` for a `charter`, or has no rights.
+
+    Those are kept from what `step` answered, not read from its state, so that the state can be checked by them.
+    """
+
+    limits: Limits
+    state: State = State()
+    records: tuple[Record, ...] = ()
+    now: float = 0.0
+    workers: int = 0
+    working: bool = False
+    errand: Verify | Checkpoint | None = None
+    charter: Charter | None = None
+
+    @property
+    def pursuit(self):
+        return self.state.pursuit
+
+    @property
+    def phase(self):
+        return self.state.pursuit and self.state.pursuit.phase
+
+    @property
+    def worker(self):
+        return f"t{self.workers:03}"
+
+    @property
+    def former_worker(self):
+        return f"t{self.workers - 1:03}"
+
+    @property
+    def next_worker(self):
+        return f"t{self.workers + 1:03}"
+
+    @property
+    def citable(self):
+        return self.records[self.pursuit.charter.first_record - 1 :] if self.pursuit else ()
+
+    def cited_by(self, proposal):
+        return [self.records[number - 1] for number in sorted(map(number_of, proposal.evidence_refs)) if number]
+
+    def after(self, event, transition):
+        workers, working, errand, charter = self.workers, self.working, self.errand, self.charter
+        if isinstance(event, BOUNDARIES | VOIDING):
+            workers += isinstance(event, events.Begin)
+            working = any(note.cause is Cause.TURN_STARTED for note in transition.notes)
+            errand = transition.effect
+            charter = errand and transition.state.pursuit.charter
+        records = self.records + transition.records
+        return World(self.limits, transition.state, records, self.now, workers, working, errand, charter)
+
+
+@frozen
+class Edge:
+    """One call of `step`. If it refused, `after` is `before`."""
+
+    before: World
+    event: events.Event
+    result: object
+    after: World
