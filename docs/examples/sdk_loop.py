@@ -10,7 +10,7 @@ import openai
 
 import goalkit
 
-MODEL = os.environ.get("MODEL", "gpt-5-mini")
+MODEL = os.environ.get("MODEL", "gpt-6.1-terra")
 STEPS_PER_TURN = 50
 
 NOTES = {
