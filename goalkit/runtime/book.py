@@ -69,7 +69,8 @@ class Book:
             result = step(before.state, event, self.limits)
             if isinstance(result, Transition) and result.notes:
                 entries = [Entry(event.at, result.notes[0], Input(event, self.limits))]
-                entries += [Entry(event.at, note) for note in result.notes[1:]]
+                for note in result.notes[1:]:
+                    entries.append(Entry(event.at, note))
                 appends: list[Append] = [(JOURNAL, before.entries + 1, entries)]
                 if result.records:
                     appends.append((RECORDS, before.state.last_record + 1, result.records))

@@ -18,10 +18,12 @@ def mend(text: str) -> str:
 
 
 def text_of(value: object, name: str) -> str:
+    if type(value) is str and not has_surrogate(value):
+        return value
     if not isinstance(value, str):
         raise InputError(f"{name} must be text, not {type(value).__name__}.")
     # str.__str__ sheds a subclass, which msgspec would refuse to encode.
-    return mend(value if type(value) is str else str.__str__(value))
+    return mend(str.__str__(value))
 
 
 def text_or_json(value: object, name: str) -> str:
