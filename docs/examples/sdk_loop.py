@@ -69,4 +69,5 @@ with openai.OpenAI() as client, goalkit.open_store(":memory:") as store:
     )
     runtime.create("Read every note, then report on the week in two sentences.", budget=goalkit.Budget(turns=5))
     goal = goalkit.run(runtime, agent)
-    print(f"{goal.status} after {goal.turn_count} turns and {goal.tokens_used} tokens: {goal.last_reason}")
+    print(goal.status)  # complete
+    print(f"{goal.turn_count} turns, {goal.tokens_used} tokens: {goal.last_reason}")
