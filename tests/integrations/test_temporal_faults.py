@@ -61,8 +61,7 @@ async def test_fifty_goals_on_two_workers_all_finish_though_one_is_killed(postgr
                 await goal.start()
             caught = dict([json.loads(await victim.stdout.readline()) for _ in PHASES])
             async with worker_process(queue, postgres_target, "steady"):
-                for goal in goals[len(PHASES) :]:
-                    await goal.start()
+                await asyncio.gather(*(goal.start() for goal in goals[len(PHASES) :]))
                 while len(caught) < 2 * len(PHASES):
                     caught.update([json.loads(await victim.stdout.readline())])
                 victim.kill()
