@@ -263,3 +263,18 @@ def test_folding_changes_no_evidence_and_makes_none(store, context):
     assert fold(context, 8, 13)["ok"]
     assert call(turn, "update_goal", status="complete", reason="Done.", evidenceRefs=refs)["ok"]
     assert turn.finish().status == "complete"
+
+
+def test_escaped_arguments_are_found_by_their_characters_and_kept_as_they_came(store):
+    made = {"id": "a", "type": "function", "function": {"name": "grep", "arguments": json.dumps({"for": "Привет"})}}
+    work = [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": "a", "content": "x" * 6000}]
+    context = opened(store)
+    context.extend([*work, *chat(6)])
+    fold(context, "m1", "m2")
+    assert [hit["ref"] for hit in call(context, "search_context", query="привет")["hits"]] == ["m1"]
+    assert context.originals("b1") == work
+    runtime = goalkit.Runtime(store, "chat", verifier=lambda request: goalkit.Verdict(True, "Done."))
+    runtime.create("Greet")
+    turn = runtime.begin_turn()
+    refs = turn.record_messages(work)
+    assert [hit["ref"] for hit in call(turn, "search_evidence", query="привет")["hits"]] == [*refs]

@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from goalkit.core.facts import ToolAnswered, ToolCalled
-from goalkit.wire.messages.parts import Content, Media, Piece, Text, as_text, output_text, pieces_in
+from goalkit.wire.messages.parts import Content, Media, Piece, Text, arguments_text, output_text, pieces_in
 from goalkit.wire.messages.shapes import Json, converter
 
 
@@ -29,7 +29,7 @@ class FunctionCall:
 
     def fact(self) -> ToolCalled:
         arguments = self.function.arguments
-        return ToolCalled(self.id, self.function.name, None if arguments is None else as_text(arguments))
+        return ToolCalled(self.id, self.function.name, None if arguments is None else arguments_text(arguments))
 
 
 @frozen

@@ -10,7 +10,7 @@ from typing import Literal
 from attrs import frozen
 
 from goalkit.core.facts import ToolAnswered, ToolCalled
-from goalkit.wire.messages.parts import Content, Piece, as_text, output_text, pieces_in, readable
+from goalkit.wire.messages.parts import Content, Piece, arguments_text, as_text, output_text, pieces_in, readable
 from goalkit.wire.messages.shapes import Json
 
 _FAILED = ("failed", "incomplete")
@@ -32,7 +32,7 @@ class FunctionCall:
     arguments: str
 
     def pieces(self) -> Iterator[Piece]:
-        yield ToolCalled(self.call_id, self.name, self.arguments)
+        yield ToolCalled(self.call_id, self.name, arguments_text(self.arguments))
 
 
 @frozen
@@ -78,7 +78,8 @@ class BuiltInCall:
 
     def pieces(self) -> Iterator[Piece]:
         call_id = self.call_id or self.id or ""
-        asked = self.arguments or self.action or self.actions or self.operation or self.queries or self.code
+        arguments = arguments_text(self.arguments) if isinstance(self.arguments, str) else self.arguments
+        asked = arguments or self.action or self.actions or self.operation or self.queries or self.code
         asked = asked or self.revised_prompt
         yield ToolCalled(call_id, self.name or self.type.removesuffix("_call"), _text(asked) or None)
         if self.call_id is None and self.status in (None, "completed", *_FAILED):

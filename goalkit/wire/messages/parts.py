@@ -1,6 +1,7 @@
 """The parts of a message's content. The three formats name them differently, and never in conflict."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NewType, TypeAlias
 
@@ -10,6 +11,7 @@ from goalkit.core.facts import AgentSaid, Fact, ToolAnswered, ToolCalled, UserSa
 from goalkit.core.marker import unmarked
 from goalkit.wire.messages.shapes import checked, converter
 from goalkit.wire.messages.tags import untagged
+from goalkit.wire.values import mend
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 _MEDIA = {
@@ -18,6 +20,9 @@ _MEDIA = {
     **dict.fromkeys(("audio", "audio_url", "input_audio"), "[audio]"),
     **dict.fromkeys(("video", "video_url", "input_video"), "[video]"),
 }
+
+# An escaped backslash is matched too, so that it is never taken for the start of another escape.
+_ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 _SPEAKERS: dict[str, type[UserSaid | AgentSaid]] = {"user": UserSaid, "assistant": AgentSaid}
 
@@ -139,6 +144,12 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def arguments_text(arguments: object) -> str:
+    """A call's JSON with characters in place of their Unicode escapes, so that a search finds them."""
+    text = as_text(arguments)
+    return mend(_ESCAPES.sub(_respelled, text)) if "\\u" in text else text
+
+
 def readable(value: object) -> object:
     """A JSON value without what no reader can use: ciphertext, signatures, and media in base64."""
     match value:
@@ -152,6 +163,10 @@ def readable(value: object) -> object:
         case str() if value.startswith("data:") and ";base64," in value[:100]:
             return "[file]"
     return value
+
+
+def _respelled(escapes: re.Match[str]) -> str:
+    return json.dumps(json.loads(f'"{escapes[0]}"'), ensure_ascii=False)[1:-1]
 
 
 def _text(part: Part) -> str:

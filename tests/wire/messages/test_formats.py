@@ -165,3 +165,20 @@ def test_a_malformed_message_is_named_by_index_and_field(format, message, field,
 def test_a_bad_format_or_batch_is_the_hosts_mistake(messages, format):
     with pytest.raises(InputError, match="must be"):
         read_facts(messages, format)
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [
+        (r'{"q":"\u6570\u636E \ud83d\ude00", "n":1.10}', '{"q":"数据 😀", "n":1.10}'),
+        (r'{"q":"\\u6570 \\\u6570"}', r'{"q":"\\u6570 \\数"}'),
+        (r'{"q":"\u0022\u0000\ud800"}', '{"q":"\\"\\u0000\ufffd"}'),
+        (r'{"cut short":"\u00e9\u00', r'{"cut short":"é\u00'),
+    ],
+)
+def test_escapes_in_a_calls_json_become_their_characters(given, read):
+    chat = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": given}}]}
+    item = {"type": "function_call", "call_id": "a", "name": "f", "arguments": given}
+    remote = {"type": "mcp_call", "id": "a", "name": "f", "arguments": given, "status": "calling"}
+    facts = [*read_facts([chat], "openai-chat"), *read_facts([item, remote], "openai-responses")]
+    assert facts == [ToolCalled("a", "f", read)] * 3
