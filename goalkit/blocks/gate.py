@@ -24,8 +24,10 @@ def judge(block: Block, replaces: Block | None, limits: ContextLimits, count: Co
     if 0 < limits.max_summary_chars < len(block.summary):
         problem = f"Summary too long ({len(block.summary)} chars, max {limits.max_summary_chars})."
         return Refusal("summary_too_long", f"{problem} Shorten it: decompress can read the details.")
-    tokens = count(block.shown)
     # An improvement always passes, though the summary that it replaces may outweigh the range by now.
+    if replaces and count(block.summary) < count(replaces.summary):
+        return None
+    tokens = count(block.shown)
     ceiling = max(block.range_tokens, count(replaces.shown)) if replaces else block.range_tokens
     if tokens >= ceiling:
         problem = f"With its wrapper the summary takes {tokens} tokens, and must take fewer than {ceiling}."

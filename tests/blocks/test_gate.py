@@ -53,3 +53,12 @@ def test_a_summary_with_its_wrapper_is_smaller_than_its_range(old, hint):
 def test_an_improvement_passes_though_it_outweighs_the_range():
     assert verdict("x" * 99, "y" * 100, range_tokens=1) is None
     assert verdict("x" * 100, "y" * 100, range_tokens=1).code == "no_net_shrink"
+
+
+def test_rounding_in_the_wrapper_does_not_hide_an_improvement():
+    def count(text):
+        return -(-len(text) // 4)
+
+    for topic in ("t", "tt", "ttt", "tttt"):
+        old, new = (evolve(block("x" * size, range_tokens=1), topic=topic) for size in (101, 100))
+        assert judge(new, old, LIMITS, count) is None
