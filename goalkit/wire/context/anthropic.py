@@ -1,10 +1,10 @@
 """Anthropic's Messages: the results of a message's calls all open the very next message.
 
 A thinking block is signed together with everything before it, and by default the API answers 400 once any of
-that has changed (`prefix_mismatch_behavior` in the SDK). Leaving the block out is always allowed.
+that has changed (`prefix_mismatch_behavior` in the SDK). The view leaves such a block out, as `drop_block` would.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from goalkit.blocks.groups import Outline, Role, Round
 from goalkit.wire.context.dialect import INTERRUPTED, Dialect, EditCall, stray_note, with_tag
@@ -17,11 +17,8 @@ class Anthropic(Dialect):
 
     def admitted(self, message: object) -> object:
         # A whole response has an id and usage too, which the API refuses in a request.
-        match message:
-            case Mapping():
-                return message
-            case object(role=role, content=content, usage=_):  # type: ignore[misc]  # any SDK's response class
-                return {"role": role, "content": content}
+        if hasattr(message, "usage") and hasattr(message, "role") and hasattr(message, "content"):
+            return {"role": message.role, "content": message.content}
         return message
 
     def outline(self, message: Json, number: int) -> Outline:
