@@ -1,7 +1,7 @@
 """Context blocks against `json.dumps` of the view, which a host pays anyway, and against their own size.
 
 The conversation is seeded tool-calling chat of about 500 characters a message, in memory, with 80% of it
-folded 40 messages to a block. Each time is the fastest of its repeats, and the two sizes take turns.
+folded 40 messages to a block. Each time is the least CPU time of its repeats, and the two sizes take turns.
 Run with `python benchmarks/blocks.py`.
 """
 
@@ -81,9 +81,9 @@ def rows() -> Iterator[tuple[str, float, str]]:
     for _ in range(REPEATS):
         for conversation, fastest in zip(conversations, times, strict=True):
             for name, operation in conversation.operations().items():
-                start = time.perf_counter()
+                start = time.process_time()
                 operation()
-                fastest[name] = min(fastest[name], time.perf_counter() - start)
+                fastest[name] = min(fastest[name], time.process_time() - start)
     yield "context: append and view / json.dumps", small["append and view"] / small["json.dumps"], "< 1"
     yield "context: compress / json.dumps", small["compress"] / small["json.dumps"], "< 0.5"
     for name in [*small][1:]:

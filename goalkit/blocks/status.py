@@ -1,34 +1,20 @@
 """How full the view is, and which ranges are worth folding."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from operator import attrgetter
 
 from attrs import field, frozen
 
-from goalkit.blocks.board import Board, Selection, Stretch, places_of, select
-from goalkit.blocks.gate import CountTokens
+from goalkit.blocks.board import BlockInfo, Board, fold_rule, kept_of_the_user, places_of, select
 from goalkit.blocks.groups import Role
-from goalkit.blocks.ids import block_id, message_ref
-from goalkit.blocks.ledger import Block, BlockState
+from goalkit.blocks.ids import message_ref
 from goalkit.blocks.limits import ContextLimits
+from goalkit.blocks.spans import Span, without
 from goalkit.core.marker import mark
 
 _NUDGE_PERCENT = 75
 _RANGES_NAMED = 5
-
-
-@frozen
-class BlockInfo:
-    """A block. `tokens` is what it takes up in the view now; `range_tokens`, what its range did."""
-
-    id: str
-    state: BlockState
-    start: str
-    end: str
-    topic: str
-    summary: str
-    tokens: int
-    range_tokens: int
 
 
 @frozen
@@ -52,28 +38,31 @@ class ContextStatus:
     nudge: str | None
 
 
-def status_of(board: Board, limits: ContextLimits, count: CountTokens) -> ContextStatus:
-    blocks = tuple(_info(block, count) for block in board.ledger.blocks)
+def status_of(board: Board, limits: ContextLimits) -> ContextStatus:
     by_kind = {role.value: board.tokens_by_role.get(role, 0) for role in Role}
-    by_kind["summary"] = sum(block.tokens for block in blocks)
-    total, ranges = sum(by_kind.values()), foldable_ranges(board, limits, count)
+    by_kind["summary"] = _summary_tokens(board)
+    total, ranges = sum(by_kind.values()), foldable_ranges(board, limits)
     pressed = ranges and total * 100 > limits.window_tokens * _NUDGE_PERCENT
-    return ContextStatus(total, by_kind, blocks, ranges, _nudge(total, ranges, limits) if pressed else None)
+    nudge = _nudge(total, ranges, limits) if pressed else None
+    return ContextStatus(total, by_kind, tuple(board.infos), ranges, nudge)
 
 
-def foldable_ranges(board: Board, limits: ContextLimits, count: CountTokens) -> tuple[FoldableRange, ...]:
+def foldable_ranges(board: Board, limits: ContextLimits) -> tuple[FoldableRange, ...]:
     """The runs of messages between blocks, oldest first.
 
     Folding a summary again loses detail, so one range over everything is offered only once those runs hold
     less than half of what can be folded.
     """
+    runs = [*_runs(board, limits)]
+    ranges = tuple(run for run, is_large in runs if is_large)
+    tokens = _summary_tokens(board) + sum(run.tokens for run, _ in runs)
+    if tokens <= 2 * sum(each.tokens for each in ranges):
+        return ranges
     whole = select(board, 1, board.message_count, limits)
-    # Each folded span ends a run.
-    cuts = [places_of(whole.stretches, *span)[0] for span in board.ledger.folded]
-    runs = (Selection(whole.stretches[start:stop]) for start, stop in pairwise([None, *cuts, None]))
-    ranges = tuple(_range(run, count) for run in runs if _is_large(run, limits))
-    crowded = whole.tokens(count) > 2 * sum(each.tokens for each in ranges)
-    return (_range(whole, count),) if crowded and _is_large(whole, limits) else ranges
+    if not _is_large(whole.chars(), limits):
+        return ranges
+    spans = whole.spans()
+    return (FoldableRange(message_ref(spans[0].first), message_ref(spans[-1].last), tokens),)
 
 
 def advice(ranges: Sequence[FoldableRange]) -> str:
@@ -92,24 +81,26 @@ def _nudge(tokens: int, ranges: Sequence[FoldableRange], limits: ContextLimits) 
     )
 
 
-def _is_large(selection: Selection, limits: ContextLimits) -> bool:
-    return selection.has_chars(max(limits.min_range_chars, 1))
+def _runs(board: Board, limits: ContextLimits) -> Iterator[tuple[FoldableRange, bool]]:
+    """Each run between blocks, and whether it is large enough to fold. Only the ends of a long one are visited."""
+    stretches, kept = board.stretches, kept_of_the_user(board)
+    may_fold = fold_rule(board, kept, limits)
+    for gap in without(Span(1, board.message_count), board.ledger.folded):
+        places = range(*places_of(stretches, *gap))
+        last = next((place for place in reversed(places) if may_fold(stretches[place])), None)
+        if last is None:
+            continue
+        first = next(place for place in places if may_fold(stretches[place]))
+        skipped = sum(board.weights[place] for place in kept if first < place < last)
+        tokens = sum(board.weights[first : last + 1]) - skipped
+        chars = (stretches[place].chars for place in places if may_fold(stretches[place]))
+        run = FoldableRange(message_ref(stretches[first].first), message_ref(stretches[last].last), tokens)
+        yield run, any(_is_large(total, limits) for total in accumulate(chars))
 
 
-def _range(selection: Selection, count: CountTokens) -> FoldableRange:
-    parts: list[Stretch | Block] = [*selection.stretches[:1], *selection.stretches[-1:], *selection.children]
-    first, last = min(part.first for part in parts), max(part.last for part in parts)
-    return FoldableRange(message_ref(first), message_ref(last), selection.tokens(count))
+def _is_large(chars: int, limits: ContextLimits) -> bool:
+    return chars >= max(limits.min_range_chars, 1)
 
 
-def _info(block: Block, count: CountTokens) -> BlockInfo:
-    return BlockInfo(
-        id=block_id(block.number),
-        state=block.state,
-        start=message_ref(block.first),
-        end=message_ref(block.last),
-        topic=block.topic,
-        summary=block.summary,
-        tokens=count(block.shown) if block.state is BlockState.ACTIVE else 0,
-        range_tokens=block.range_tokens,
-    )
+def _summary_tokens(board: Board) -> int:
+    return sum(map(attrgetter("tokens"), board.infos))

@@ -69,7 +69,7 @@ def find_block(ledger: Ledger, spelling: object) -> Block | Refusal:
 
 def _fold(board: Board, request: Fold, limits: ContextLimits, count: CountTokens) -> Change | Refusal:
     def refused(code: str, problem: str) -> Refusal:
-        return Refusal(code, f"{problem} {advice(foldable_ranges(board, limits, count))}")
+        return Refusal(code, f"{problem} {advice(foldable_ranges(board, limits))}")
 
     start, end = _end_of_range(board, request.start), _end_of_range(board, request.end)
     if start is None or end is None:

@@ -91,7 +91,7 @@ class ContextOperations:
 
     def _status(self) -> Operation[ContextStatus]:
         known = yield from self._catch_up()
-        return status_of(known.view.board(), self._limits, self._count)
+        return status_of(known.view.board(), self._limits)
 
     def _originals(self, block_id: object) -> Operation[list[Json]]:
         known = yield from self._catch_up()

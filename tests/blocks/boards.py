@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from goalkit.blocks.board import Board, Stretch
+from goalkit.blocks.board import Board, Stretch, info_of
 from goalkit.blocks.groups import Role
 from goalkit.blocks.ledger import Change, Ledger, replay
 from goalkit.blocks.limits import ContextLimits
@@ -21,7 +21,13 @@ def board_of(kinds):
     stretches = [
         stretch(number, is_system=kind == "s", has_users_words=kind == "u") for number, kind in enumerate(kinds, 1)
     ]
-    return Board(len(kinds), stretches, Ledger(), {Role.ASSISTANT: 500 * len(kinds)})
+    return measured(len(kinds), stretches, Ledger())
+
+
+def measured(message_count, stretches, ledger):
+    tokens = {Role.ASSISTANT: sum(each.tokens for each in stretches)}
+    infos = [info_of(block, len) for block in ledger.blocks]
+    return Board(message_count, stretches, ledger, tokens, [each.weight for each in stretches], infos)
 
 
 def ask(board, request, **limits):
@@ -34,7 +40,7 @@ def after(board, *requests, **limits):
         assert isinstance(change, Change), change
         ledger = replay(board.ledger, [change])
         left = [each for each in board.stretches if not holds(ledger.folded, each.first)]
-        board = Board(board.message_count, left, ledger, {Role.ASSISTANT: 500 * len(left)})
+        board = measured(board.message_count, left, ledger)
     return board
 
 

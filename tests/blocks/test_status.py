@@ -1,15 +1,15 @@
 from attrs import evolve
 
-from goalkit.blocks.board import Board
+from goalkit.blocks.board import BlockInfo
 from goalkit.blocks.groups import Role
-from goalkit.blocks.ledger import BlockState, Ledger, Retired
-from goalkit.blocks.status import BlockInfo, FoldableRange, advice, status_of
+from goalkit.blocks.ledger import BlockState, Retired
+from goalkit.blocks.status import FoldableRange, advice, status_of
 from goalkit.blocks.step import Alter
 from tests.blocks.boards import LIMITS, after, board_of, fold, stretch
 
 
 def status(board, **limits):
-    return status_of(board, evolve(LIMITS, **limits), len)
+    return status_of(board, evolve(LIMITS, **limits))
 
 
 def ranges(board, **limits):
@@ -22,7 +22,7 @@ def summary_of(size):
 
 
 def test_tokens_are_counted_by_kind():
-    found = status(Board(0, [], Ledger(), {Role.SYSTEM: 1, Role.USER: 2, Role.TOOL: 12}))
+    found = status(evolve(board_of(""), tokens_by_role={Role.SYSTEM: 1, Role.USER: 2, Role.TOOL: 12}))
     assert found.tokens_by_kind == {"system": 1, "user": 2, "assistant": 0, "tool": 12, "summary": 0}
     assert found.tokens == 15
 
@@ -74,3 +74,19 @@ def test_the_nudge_comes_past_three_quarters_of_the_window_if_there_is_something
 def test_advice_names_the_five_largest_ranges():
     named = advice([FoldableRange("a", "b", tokens) for tokens in (3, 1, 6, 2, 5, 4)])
     assert named == f"Worth folding: {', '.join(f'a to b ({tokens} tokens)' for tokens in (6, 5, 4, 3, 2))}."
+
+
+def test_a_run_does_not_count_what_stays_inside_it():
+    assert ranges(board_of(".u.s.u.u." + "..")) == [("m1", "m9", 3000)]
+
+
+def test_a_status_visits_only_the_ends_of_a_long_run():
+    class Watched(list):
+        def __getitem__(self, place):
+            visited.append(place)
+            return super().__getitem__(place)
+
+    board, visited = board_of("u" + "." * 1000 + "u.."), []
+    assert ranges(evolve(board, stretches=Watched(board.stretches))) == [("m2", "m1001", 500_000)]
+    assert len(visited) < 100
+    assert all(isinstance(place, int) for place in visited)

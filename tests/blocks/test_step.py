@@ -1,7 +1,6 @@
 import pytest
 from attrs import evolve
 
-from goalkit.blocks.board import Board
 from goalkit.blocks.ledger import (
     Block,
     BlockState,
@@ -17,7 +16,7 @@ from goalkit.blocks.ledger import (
 from goalkit.blocks.spans import Span
 from goalkit.blocks.step import Alter
 from goalkit.core.refusal import Refusal
-from tests.blocks.boards import after, ask, board_of, fold, stretch
+from tests.blocks.boards import after, ask, board_of, fold, measured, stretch
 
 PLAIN = board_of("." * 12)
 FOLDED = after(PLAIN, fold(3, 5))
@@ -75,7 +74,7 @@ def test_what_is_never_folded_is_skipped():
 
 
 def test_a_range_widens_to_whole_groups_unless_one_reaches_the_recent_messages():
-    board = Board(10, [stretch(1), stretch(2, 4), stretch(5, 7), stretch(8, 9), stretch(10)], Ledger(), {})
+    board = measured(10, [stretch(1), stretch(2, 4), stretch(5, 7), stretch(8, 9), stretch(10)], Ledger())
     assert ask(board, fold(4, 5)).edit.spans == ask(board, fold(2, 10)).edit.spans == (Span(2, 7),)
 
 

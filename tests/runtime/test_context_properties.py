@@ -173,6 +173,12 @@ class Session:
         self.provider.check(view)
         assert (reopened.view(), reopened.status()) == (view, self.context.status())
 
+    def check_foldable(self):
+        for named in self.context.status().foldable[:1]:
+            assert self.call("compress", {"ranges": [{"start": named.start, "end": named.end, "summary": "."}]})["ok"]
+            block = self.context.status().blocks[-1]
+            assert (block.start, block.end, block.range_tokens) == (named.start, named.end, named.tokens)
+
     def check_originals(self):
         for block in self.context.status().blocks:
             first, last = int(block.start[1:]), int(block.end[1:])
@@ -209,6 +215,7 @@ def test_the_view_is_always_a_request_that_the_provider_accepts(provider, steps)
         session.check()
     session.say("user", "Done?")
     session.check()
+    session.check_foldable()
     session.check_originals()
 
 

@@ -5,6 +5,7 @@ rendered group by group: catching up renders again just the groups that an appen
 """
 
 import json
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
@@ -13,7 +14,7 @@ from typing import Self
 import msgspec
 from attrs import evolve, field, frozen
 
-from goalkit.blocks.board import Board, Stretch, places_of
+from goalkit.blocks.board import BlockInfo, Board, Stretch, info_of, places_of
 from goalkit.blocks.gate import CountTokens
 from goalkit.blocks.groups import Group, Role, gather
 from goalkit.blocks.ids import message_ref
@@ -62,16 +63,18 @@ class View:
     ledger: Ledger = Ledger()  # it is immutable
     message_count: int = 0
     shown: Sequence[Shown] = ()
-    # Two indexes into `shown`, so that a change need not visit every group: the stretch of each, and the
-    # first message of each that shows thinking or a draft.
+    # Indexes into `shown`, so that no operation need visit every group: the stretch of each, its weight (packed,
+    # since a sum over scattered objects outgrows the cache), and the first message of each that is fragile.
     stretches: Sequence[Stretch] = ()
+    weights: "array[int]" = field(factory=lambda: array("q"))
     fragile: Sequence[int] = ()
     tokens_by_role: Mapping[Role, int] = field(factory=dict)
+    infos: Sequence[BlockInfo] = ()
     # A memo, by `tags`, of the view short of its last group: the part that no append can alter.
     settled: dict[bool, list[Json]] = field(factory=dict)
 
     def board(self) -> Board:
-        return Board(self.message_count, self.stretches, self.ledger, self.tokens_by_role)
+        return Board(self.message_count, self.stretches, self.ledger, self.tokens_by_role, self.weights, self.infos)
 
     def messages(self, *, tags: bool) -> list[Json]:
         """What to send. It is a copy: only its strings are shared."""
@@ -89,28 +92,32 @@ class View:
     def changed(self, changes: Sequence[Change]) -> Self:
         if not changes:
             return self
-        after = evolve(self, ledger=replay(self.ledger, changes), settled={})
+        ledger, infos = replay(self.ledger, changes), [*self.infos]
         folds = [change.edit for change in changes if isinstance(change.edit, Folded)]
+        altered = {change.block for change in changes}.union(*(fold.children for fold in folds))
+        for number in sorted(altered):
+            infos[number - 1 : number] = [info_of(ledger.blocks[number - 1], self.count)]
+        after = evolve(self, ledger=ledger, infos=tuple(infos), settled={})
         if not folds and not self.fragile:
             return after
-        shown, stretches = [*self.shown], [*self.stretches]
+        shown, stretches, weights = [*self.shown], [*self.stretches], self.weights[:]
         gone: list[Shown] = []
         come: list[Shown] = []
         for span in merged(span for fold in folds for span in fold.spans):
             start, stop = places_of(stretches, *span)
             gone += shown[start:stop]
-            del shown[start:stop], stretches[start:stop]
+            del shown[start:stop], stretches[start:stop], weights[start:stop]
         fragile: list[int] = []
         for first in self.fragile:
             for place in range(*places_of(stretches, first, first)):
                 if after._is_outdated(each := shown[place]):
                     gone.append(each)
                     each = shown[place] = after._render(each.group, each.originals)
-                    stretches[place] = each.stretch
+                    stretches[place], weights[place] = each.stretch, each.stretch.weight
                     come.append(each)
                 fragile += [first] if each.is_fragile else []
         tokens = self._recounted(gone, come)
-        return evolve(after, shown=shown, stretches=stretches, fragile=fragile, tokens_by_role=tokens)
+        return evolve(after, shown=shown, stretches=stretches, weights=weights, fragile=fragile, tokens_by_role=tokens)
 
     def lacking(self, message_count: int) -> Spans:
         """The messages to read, to be `extended` to that many. Folded ones are never needed."""
@@ -132,6 +139,7 @@ class View:
             after,
             shown=[*self.shown[:-1], *rendered],
             stretches=[*self.stretches[:-1], *(each.stretch for each in rendered)],
+            weights=self.weights[:-1] + array("q", (each.stretch.weight for each in rendered)),
             fragile=[*fragile, *(each.group.first for each in rendered if each.is_fragile)],
             tokens_by_role=self._recounted(latest, rendered),
             settled={
