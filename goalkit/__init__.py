@@ -3,50 +3,66 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from goalkit.core.budget import Budget, LimitKind
-from goalkit.core.catalog import Catalog, CatalogEntry, Claim
-from goalkit.core.checkpoint import CheckpointRequest
-from goalkit.core.evidence import ProofKind, Record
-from goalkit.core.goal import Goal, Status
-from goalkit.core.limits import Limits
-from goalkit.core.proposal import BlockerKind, Proposal
-from goalkit.core.state import PauseKind
-from goalkit.core.transition import Cause, JournalEntry
-from goalkit.core.verification import Verdict
-from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError, VerifierError
-from goalkit.runtime.book import Notice
-from goalkit.runtime.sync import Runtime, Turn, run
-from goalkit.stores import Store, open_store
-from goalkit.wire.reports import encode_catalog
-from goalkit.wire.request import VerificationRequest
-from goalkit.wire.tools import GOAL_TOOLS
-from goalkit.wire.toolspec import ToolSpec
-from goalkit_ext.kernels import catalog_size
-
-# What only some hosts use is imported at first use, so that the others do not pay for it at start-up.
-_LAZY = {
-    "AsyncContext": "goalkit.runtime.context_async",
-    "AsyncRuntime": "goalkit.runtime.aio",
-    "AsyncTurn": "goalkit.runtime.aio",
-    "CombinedVerifier": "goalkit.verifiers.composed",
-    "CommandVerifier": "goalkit.verifiers.command",
-    "Context": "goalkit.runtime.context",
-    "ContextLimits": "goalkit.blocks.limits",
-    "ContextStatus": "goalkit.blocks.status",
-    "FallbackCheckpointer": "goalkit.verifiers.composed",
-    "ModelCheckpointer": "goalkit.verifiers.model",
-    "ModelVerifier": "goalkit.verifiers.model",
-    "delete_conversation": "goalkit.runtime.operators",
-    "export_conversation": "goalkit.runtime.operators",
-    "import_conversation": "goalkit.runtime.operators",
-    "list_conversations": "goalkit.runtime.operators",
-    "run_async": "goalkit.runtime.aio",
+# Each name is imported at first use, so that a host pays at start-up only for the parts that it needs.
+_NAMES = {
+    "goalkit.blocks.limits": ("ContextLimits",),
+    "goalkit.blocks.status": ("ContextStatus",),
+    "goalkit.core.budget": ("Budget", "LimitKind"),
+    "goalkit.core.catalog": ("Catalog", "CatalogEntry", "Claim"),
+    "goalkit.core.checkpoint": ("CheckpointRequest",),
+    "goalkit.core.evidence": ("ProofKind", "Record"),
+    "goalkit.core.goal": ("Goal", "Status"),
+    "goalkit.core.limits": ("Limits",),
+    "goalkit.core.proposal": ("BlockerKind", "Proposal"),
+    "goalkit.core.state": ("PauseKind",),
+    "goalkit.core.transition": ("Cause", "JournalEntry"),
+    "goalkit.core.verification": ("Verdict",),
+    "goalkit.errors": (
+        "ConflictError",
+        "GoalkitError",
+        "StaleTurnError",
+        "StoreError",
+        "TransitionError",
+        "VerifierError",
+    ),
+    "goalkit.runtime.aio": ("AsyncRuntime", "AsyncTurn", "run_async"),
+    "goalkit.runtime.book": ("Notice",),
+    "goalkit.runtime.context": ("Context",),
+    "goalkit.runtime.context_async": ("AsyncContext",),
+    "goalkit.runtime.operators": (
+        "delete_conversation",
+        "export_conversation",
+        "import_conversation",
+        "list_conversations",
+    ),
+    "goalkit.runtime.sync": ("Runtime", "Turn", "run"),
+    "goalkit.stores": ("Store", "open_store"),
+    "goalkit.verifiers.command": ("CommandVerifier",),
+    "goalkit.verifiers.composed": ("CombinedVerifier", "FallbackCheckpointer"),
+    "goalkit.verifiers.model": ("ModelCheckpointer", "ModelVerifier"),
+    "goalkit.wire.reports": ("encode_catalog",),
+    "goalkit.wire.request": ("VerificationRequest",),
+    "goalkit.wire.tools": ("GOAL_TOOLS",),
+    "goalkit.wire.toolspec": ("ToolSpec",),
+    "goalkit_ext.kernels": ("catalog_size",),
 }
 
 if TYPE_CHECKING:
     from goalkit.blocks.limits import ContextLimits
     from goalkit.blocks.status import ContextStatus
+    from goalkit.core.budget import Budget, LimitKind
+    from goalkit.core.catalog import Catalog, CatalogEntry, Claim
+    from goalkit.core.checkpoint import CheckpointRequest
+    from goalkit.core.evidence import ProofKind, Record
+    from goalkit.core.goal import Goal, Status
+    from goalkit.core.limits import Limits
+    from goalkit.core.proposal import BlockerKind, Proposal
+    from goalkit.core.state import PauseKind
+    from goalkit.core.transition import Cause, JournalEntry
+    from goalkit.core.verification import Verdict
+    from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError, VerifierError
     from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
+    from goalkit.runtime.book import Notice
     from goalkit.runtime.context import Context
     from goalkit.runtime.context_async import AsyncContext
     from goalkit.runtime.operators import (
@@ -55,16 +71,26 @@ if TYPE_CHECKING:
         import_conversation,
         list_conversations,
     )
+    from goalkit.runtime.sync import Runtime, Turn, run
+    from goalkit.stores import Store, open_store
     from goalkit.verifiers.command import CommandVerifier
     from goalkit.verifiers.composed import CombinedVerifier, FallbackCheckpointer
     from goalkit.verifiers.model import ModelCheckpointer, ModelVerifier
+    from goalkit.wire.reports import encode_catalog
+    from goalkit.wire.request import VerificationRequest
+    from goalkit.wire.tools import GOAL_TOOLS
+    from goalkit.wire.toolspec import ToolSpec
+    from goalkit_ext.kernels import catalog_size
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY:
-            raise AttributeError(f"module 'goalkit' has no attribute {name!r}")
-        found = globals()[name] = getattr(import_module(_LAZY[name]), name)
-        return found
+        for module, names in _NAMES.items():
+            if name in names:
+                found = globals()[name] = getattr(import_module(module), name)
+                return found
+        if name in ("core", "testing"):
+            return import_module(f"goalkit.{name}")
+        raise AttributeError(f"module 'goalkit' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,0 +1,39 @@
+"""What is exported is promised for good, so each name is listed here on purpose."""
+
+import subprocess
+import sys
+
+import pytest
+
+import goalkit
+import goalkit_ext
+from goalkit.extras import needs
+
+PUBLIC = """
+    Runtime Turn run AsyncRuntime AsyncTurn run_async Store open_store Budget Limits
+    Goal Status LimitKind PauseKind Proposal BlockerKind JournalEntry Notice Cause
+    Record ProofKind Catalog CatalogEntry catalog_size encode_catalog ToolSpec GOAL_TOOLS
+    VerificationRequest Verdict CheckpointRequest Claim
+    CommandVerifier ModelVerifier CombinedVerifier ModelCheckpointer FallbackCheckpointer
+    Context AsyncContext ContextLimits ContextStatus
+    list_conversations delete_conversation export_conversation import_conversation
+    GoalkitError TransitionError ConflictError StaleTurnError StoreError VerifierError
+"""
+EXTRAS = {"anthropic", "agents", "langchain", "openai", "psycopg", "pydantic", "pydantic_ai", "rich", "temporalio"}
+
+
+def test_the_public_names():
+    assert sorted(PUBLIC.split()) == sorted(goalkit.__all__) == dir(goalkit)
+    assert {*goalkit_ext.__all__} == {"BACKEND", "json_size", "truncate_utf8", "truncate_utf8_tail", "utf8_size"}
+    assert not hasattr(goalkit, "Pursuit")
+
+
+def test_every_name_loads_without_any_extra():
+    code = "import sys, goalkit; goalkit.core.step; from goalkit import *; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert EXTRAS.isdisjoint(loaded)
+
+
+def test_a_missing_extra_says_what_to_install():
+    with pytest.raises(ImportError, match=r'no_such_sdk.*pip install "\.\[postgres\]"'), needs("postgres"):
+        __import__("no_such_sdk")
