@@ -11,7 +11,7 @@ from goalkit.core.catalog import Catalog, Claim, Window, claim_entry, extend
 from goalkit.core.evidence import ProofKind, Record, number_of
 from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
-from goalkit.core.text import clip, is_blank
+from goalkit.core.text import UTF8, clip, is_blank
 from goalkit.core.verification import excerpt
 from goalkit_ext.kernels import utf8_size
 
@@ -67,7 +67,7 @@ def is_due(catalog: Catalog, limits: Limits) -> bool:
 
 
 def excerpt_for_checkpoint(record: Record, limits: Limits) -> Record:
-    return excerpt(record, limits.checkpoint_excerpt_bytes, limits.checkpoint_excerpt_bytes // 4)
+    return excerpt(record, limits.checkpoint_excerpt_bytes, limits.checkpoint_excerpt_bytes // 4, UTF8)
 
 
 def find_problem(

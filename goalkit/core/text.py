@@ -40,7 +40,7 @@ def clip(text: str, max_bytes: int, unit: Unit = UTF8) -> str:
         return unit.head("…", max_bytes)
     head = unit.head(text, room // 2)
     tail = unit.tail(text, room - unit.size(head))
-    return head + cut_mark(whole_bytes - kernels.utf8_size(head) - kernels.utf8_size(tail)) + tail
+    return f"{head}{cut_mark(whole_bytes - kernels.utf8_size(head) - kernels.utf8_size(tail))}{tail}"
 
 
 def page(text: str, offset: int, max_bytes: int) -> tuple[str, int | None]:

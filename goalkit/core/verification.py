@@ -10,7 +10,7 @@ from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import POLICY, Proposal
 from goalkit.core.refusal import Refusal
-from goalkit.core.text import ESCAPED, clip, escaped_size
+from goalkit.core.text import ESCAPED, Unit, clip, escaped_size
 from goalkit_ext.kernels import json_size
 
 _PAGE_RECORDS = 128
@@ -96,10 +96,10 @@ def exhibit(record: Record, room: int, limits: Limits) -> Exhibit:
     return _within(excerpt(record, limits.excerpt_bytes, limits.excerpt_arguments_bytes), room // 2)
 
 
-def excerpt(record: Record, content_bytes: int, arguments_bytes: int) -> Record:
+def excerpt(record: Record, content_bytes: int, arguments_bytes: int, unit: Unit = ESCAPED) -> Record:
     """The head and the tail of a record. Its arguments are cut apart, so that neither crowds the other out."""
-    content = clip(record.content, content_bytes, ESCAPED)
-    arguments = record.arguments and clip(record.arguments, arguments_bytes, ESCAPED)
+    content = clip(record.content, content_bytes, unit)
+    arguments = record.arguments and clip(record.arguments, arguments_bytes, unit)
     if content is record.content and arguments is record.arguments:
         return record
     return Record(record.ref, record.proof_kind, record.turn_id, content, record.tool, arguments, record.failed)
