@@ -48,6 +48,7 @@ def test_an_example_runs(path, tmp_path):
             "ANTHROPIC_BASE_URL": server.url,
             "ANTHROPIC_API_KEY": "dummy",
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
+            "PYDANTIC_AI_NO_BANNER": "1",
             "LANGSMITH_TRACING": "false",
             "TEMPORAL_ADDRESS": temporal,
         }

@@ -20,7 +20,7 @@ _GUIDE = """\
 Here you reach the goal's tools from your shell. What you print counts only as your words.
 - `goalkit exec -- COMMAND` runs a command and records its output as a fact that you can cite.
 - `goalkit tool NAME 'JSON'` calls one of the tools below; `-` in place of JSON reads standard input.
-If you end the turn with no proposal, the user's check is run for you, and a pass proposes completion."""
+If you end the turn with no proposal, completion is proposed for you, unless the user has a check and it fails."""
 
 
 def prompt_for(turn: Turn) -> str:
