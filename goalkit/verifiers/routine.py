@@ -5,9 +5,11 @@ sent back in; an exception is thrown back in.
 """
 
 import asyncio
+import contextvars
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from goalkit.errors import InputError
@@ -75,8 +77,17 @@ async def call_async(function: Any, argument: object) -> object:
         return await function._call_async(argument)
     if _is_async(function):
         return await function(argument)
-    answer = await asyncio.to_thread(function, argument)
+    answer = await in_own_thread(function, argument)
     return await answer if inspect.isawaitable(answer) else answer
+
+
+def in_own_thread(function: Callable[[Any], T], argument: object) -> Awaitable[T]:
+    """Not `asyncio.to_thread`: its pool is small, and a few long calls in it would hold up all storage."""
+    executor = ThreadPoolExecutor(1, "goalkit")
+    try:
+        return asyncio.wrap_future(executor.submit(contextvars.copy_context().run, function, argument))
+    finally:
+        executor.shutdown(wait=False)
 
 
 def _is_async(function: Part) -> bool:

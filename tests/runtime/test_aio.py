@@ -274,3 +274,23 @@ def test_a_sync_runtime_says_that_an_async_agent_needs_run_async(store):
     runtime.create("Make the tests pass")
 
     assert "run_async" in goalkit.run(runtime, propose).last_reason
+
+
+def test_slow_sync_verifiers_do_not_use_up_the_threads_that_storage_needs(sqlite_target):
+    goals = 40  # more than the default executor ever has threads
+    all_judging = threading.Barrier(goals, timeout=20)
+
+    def verifier(request):
+        all_judging.wait()
+        return Verdict(True, "It is.")
+
+    async def pursue(store, key):
+        runtime = AsyncRuntime(store, key, verifier=verifier)
+        await runtime.create("Work")
+        return (await run_async(runtime, propose)).status
+
+    async def main(store):
+        return await asyncio.gather(*(pursue(store, str(number)) for number in range(goals)))
+
+    with goalkit.open_store(sqlite_target) as store:
+        assert run(main(store)) == ["complete"] * goals

@@ -1,10 +1,8 @@
 """The worker's side: activities that run the operations, with heartbeats, threads and a timer for the agent."""
 
 import asyncio
-import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
@@ -21,6 +19,7 @@ from goalkit.runtime.conversation import Conversation
 from goalkit.runtime.requests import Operation
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.runtime.work import Work
+from goalkit.verifiers.routine import in_own_thread
 
 T = TypeVar("T")
 Agent: TypeAlias = Callable[[Turn], int | None] | Callable[[AsyncTurn], Awaitable[int | None]]
@@ -74,7 +73,7 @@ def goal_activities(
 async def _start(agent: Callable[[Any], Any], work: Work, is_async: bool) -> object:
     if is_async:
         return await agent(AsyncTurn(work))
-    answer = await _in_own_thread(agent, Turn(work))
+    answer = await in_own_thread(agent, Turn(work))
     if inspect.iscoroutine(answer):
         answer.close()
         raise InputError("The agent returned a coroutine. Make it an async def, or a functools.partial of one.")
@@ -93,16 +92,7 @@ async def _within(seconds: float, working: Awaitable[T]) -> T:
 
 
 def _perform(operation: Operation[T]) -> Awaitable[T]:
-    return _in_own_thread(driver.drive, operation)
-
-
-def _in_own_thread(function: Callable[[Any], T], argument: object) -> Awaitable[T]:
-    """Not `asyncio.to_thread`: its pool is small, and a few long turns in it would hold up every command."""
-    executor = ThreadPoolExecutor(1, "goalkit")
-    try:
-        return asyncio.wrap_future(executor.submit(contextvars.copy_context().run, function, argument))
-    finally:
-        executor.shutdown(wait=False)
+    return in_own_thread(driver.drive, operation)
 
 
 @contextmanager
