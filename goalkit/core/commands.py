@@ -14,7 +14,6 @@ from goalkit.core.proposal import Repetition
 from goalkit.core.recording import admit, cut_short
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import (
-    Asks,
     Blocked,
     Briefing,
     Charter,
@@ -163,7 +162,7 @@ def _awake(phase: Phase) -> Phase:
 def _without_proposal(phase: Phase) -> Phase:
     match phase:
         case Running(asks=asks):
-            return evolve(phase, asks=Asks(wake_at=asks.wake_at, advice=asks.advice))
+            return evolve(phase, asks=evolve(asks, proposal=None, ready=False))
         case Verifying(turn):
             return Withdrawn(turn)
         case Deferred():
