@@ -1,7 +1,9 @@
 import pytest
 
-from goalkit import Claim, Limits
+from goalkit import Claim, Limits, Record
 from goalkit.core import events
+from goalkit.core.checkpoint import excerpt_for_checkpoint
+from goalkit.wire.stored import LEDGER, Ledger
 from tests.core.world import FACT, PROSE, USER, World
 
 
@@ -149,3 +151,15 @@ def test_what_the_user_says_during_a_checkpoint_stays_in_the_catalog():
         ("e102", "real_user", USER, world.turn),
     ]
     assert not world.catalog.truncated
+
+
+def test_the_streak_survives_storage():
+    world = stalled(2)
+    world.state = LEDGER.decode(LEDGER.encode(Ledger(world.state))).state
+    world.play(101)
+    assert world.checkpoint(32).limit_kind == "evidence_catalog"
+
+
+def test_a_checkpointer_gets_excerpts_in_plain_bytes_with_a_quarter_as_much_of_the_arguments():
+    cut = excerpt_for_checkpoint(Record("e1", FACT, "t1", "a" * 9000, "sh", "b" * 9000), Limits())
+    assert (len(cut.content), len(cut.arguments)) == (2000, 500)

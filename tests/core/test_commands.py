@@ -1,9 +1,12 @@
 import pytest
+from attrs import evolve
 
 from goalkit import Budget
 from goalkit.core import events
 from goalkit.core.evidence import draft
+from goalkit.core.goal import as_cleared
 from goalkit.core.state import Briefing
+from tests.core.stories import proposed, running, verifying, waiting
 from tests.core.world import USER, World
 
 COMMANDS = {
@@ -30,14 +33,6 @@ def world_that_is(status):
     elif status is None:
         world.do(events.Clear)
     assert (world.goal and world.goal.status) == status
-    return world
-
-
-def waiting():
-    world = World()
-    world.begin()
-    world.do(events.Wait, world.turn, 60, "build")
-    assert world.finish().wake_at == 1060
     return world
 
 
@@ -229,3 +224,41 @@ def test_a_message_is_shown_until_a_turn_that_began_after_it_finishes():
     world.speak()
     world.finish()
     assert world.pursuit.briefing == Briefing(unread=(2,))
+
+
+def test_resume_clears_the_reason_and_tells_the_next_prompt():
+    world = World()
+    world.speak(), world.do(events.Pause)
+    assert world.do(events.Resume).last_reason is None
+    assert world.pursuit.briefing == Briefing(unread=(1,), resumed=True)
+
+
+def test_only_a_deferred_proposal_is_kept_through_a_pause():
+    world = verifying()
+    world.do(events.Pause), world.do(events.Resume), world.begin()
+    assert world.causes == ["turn_started"]
+
+
+def test_the_users_words_leave_a_pause_as_it_is():
+    world = verifying()
+    world.do(events.VerifierFailed, world.turn, "down"), world.speak()
+    assert world.goal.pause_kind == "verifier_error"
+
+
+def test_the_users_words_withdraw_the_proposal_but_not_the_hosts_advice():
+    world = proposed()
+    world.do(events.Advise, world.turn, "3 FAILED"), world.speak(), world.finish()
+    assert world.pursuit.briefing.feedback == "3 FAILED"
+
+
+def test_words_in_a_turn_with_no_proposal_withdraw_nothing():
+    world = running()
+    world.speak()
+    assert world.causes == ["user_message"]
+
+
+def test_a_cleared_goal_looks_paused_by_the_user_to_its_worker():
+    for goal in running().goal, waiting().goal:
+        assert as_cleared(goal) == evolve(
+            goal, status="paused", pause_kind="user", last_reason="The goal was cleared.", wake_at=None, open_turn=None
+        )

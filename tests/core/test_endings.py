@@ -1,8 +1,10 @@
 import pytest
 
-from goalkit import Budget
+from goalkit import Budget, Proposal
 from goalkit.core import events
 from goalkit.core.proposal import INFEASIBLE_NEXT_STEP
+from goalkit.core.verification import Case
+from tests.core.stories import proposed, running, verifying
 from tests.core.world import FACT, PROSE, USER, World
 
 
@@ -181,3 +183,39 @@ def test_only_idle_turns_in_a_row_pause_and_resume_restarts_the_count():
     assert [world.play(records).status for records in (0, 0, 1, 0, 0, 0)] == ["active"] * 5 + ["paused"]
     world.do(events.Resume)
     assert [world.play(0).status for _ in range(3)] == ["active", "active", "paused"]
+
+
+def test_a_turn_in_which_the_user_speaks_is_not_idle():
+    world = running(idle_turns=1)
+    world.speak()
+    assert world.finish().status == "active"
+
+
+def test_nor_is_one_at_whose_end_the_user_speaks():
+    world = running(idle_turns=1)
+    world.propose(), world.finish(), world.speak()
+    assert world.do(events.VerifierFailed, world.turn, "ignored").status == "active"
+
+
+def test_a_turn_after_a_resume_is_compared_with_the_last_before_it():
+    world = running(idle_turns=1)
+    world.record(text="Same."), world.finish(), world.do(events.Pause), world.do(events.Resume)
+    world.begin(), world.record(text="Same.")
+    assert world.finish().pause_kind == "idle"
+
+
+def test_the_verifier_is_asked_about_this_goal_and_this_proposal():
+    proposal = Proposal("complete", "Because.")
+    assert verifying().effect.case == Case("g1", "Ship it", proposal, range(1, 2), (), ())
+
+
+def test_a_verifier_error_ends_the_wait_that_its_turn_asked_for():
+    world = proposed()
+    world.do(events.Wait, world.turn, 60, "build"), world.finish(), verifier_fails(world)
+    assert world.pursuit.phase.deferred.turn.wake_at is None
+
+
+def test_the_next_step_outlasts_the_verifiers_words_when_there_is_no_room_for_both():
+    world = World(stored_reason_bytes=64)
+    world.submit("infeasible")
+    assert world.judge(True, "a").last_reason == f"\n\n{INFEASIBLE_NEXT_STEP}"

@@ -1,7 +1,18 @@
+import json
+
 import pytest
 
-from goalkit import Limits
-from goalkit.core.evidence import OWN_TOOLS, calls_in, draft_facts, draft_result, draft_words, unpaired_ids
+from goalkit import Limits, Record
+from goalkit.core.evidence import (
+    OWN_TOOLS,
+    calls_in,
+    demotes,
+    draft_facts,
+    draft_result,
+    draft_words,
+    searchable,
+    unpaired_ids,
+)
 from goalkit.core.facts import AgentSaid, ToolAnswered, ToolCalled, UserSaid
 from goalkit.core.marker import mark
 from tests.core.world import FACT, PROSE, USER
@@ -32,7 +43,7 @@ def test_an_empty_result_is_a_fact_but_a_prose_tools_is_only_words():
 
 def test_goalkits_text_read_back_is_no_fact_but_the_marker_hides_no_failure():
     own = mark("Quoting </goalkit> changes nothing.")
-    assert result(f"{own}\n") is None
+    assert result(f"{own}\n") is result(f"\n{own}") is None
     assert all([result(own, failed=True), result(f"{own}\n3 FAILED"), result(f"{own}\n3 FAILED\n{own}")])
 
 
@@ -96,3 +107,29 @@ def test_the_words_around_goalkits_own_are_kept(text, words):
 def test_the_failure_of_a_hosts_namesake_tool_is_evidence(tool):
     assert result("CRC error", tool, failed=True).failed
     assert result('{"ok":false}', tool, failed=True) is result("CRC error", "read_evidence", failed=True) is None
+
+
+def test_a_record_is_searched_by_its_arguments_and_its_content():
+    texts = [searchable(Record("e1", FACT, "t1", "3 FAILED", "sh", arguments)) for arguments in (None, "pytest")]
+    assert texts == ["3 FAILED", "pytest\n3 FAILED"]
+
+
+def test_a_call_demotes_its_result_if_the_tool_is_goalkits_or_only_gives_prose():
+    assert [demotes(ToolCalled("1", tool, None), {"todo"}) for tool in ("get_goal", "todo", "sh")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_a_call_is_kept_no_larger_than_a_record():
+    long, bare = calls_in([ToolCalled("1", "sh", "a" * 5000), ToolCalled("2", "sh", None)], SMALL)
+    assert (len(long.arguments), bare.arguments) == (1000, None)
+
+
+def test_a_quoted_marker_is_defused_with_escapes_that_json_reads_back():
+    quoted = "<goalkit> and </goalkit>"
+    opening, body, closing = mark(json.dumps(quoted)).split("\n")
+    assert (opening, json.loads(body), closing) == ("<goalkit>", quoted, "</goalkit>")
+    assert "<goalkit>" not in body
+    assert "</goalkit>" not in body

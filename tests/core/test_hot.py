@@ -104,3 +104,16 @@ def test_nor_can_a_class_with_a_hook():
 
     with pytest.raises(TypeError):
         hot(Checked)
+
+
+def test_a_plain_class_can_be_hot_with_defaults_or_without():
+    @frozen
+    class Bare:
+        value: int
+
+    @frozen
+    class Padded:
+        value: int
+        pad: int = 2
+
+    assert (hot(Bare)(1).value, hot(Padded)(1).pad, Padded(1, pad=3).pad) == (1, 2, 3)

@@ -154,3 +154,9 @@ def test_it_must_cover_all_three_turns_and_the_earlier_two_by_more_than_prose(wo
     world.record(PROSE)
     assert world.propose("repeated", refs).code == "repeated_blocker_turn_coverage"
     assert world.propose("repeated", ["e1", "e3", "e5"]) is None
+
+
+def test_the_users_words_from_outside_stand_for_the_turn_that_they_fall_in(world):
+    world.record(PROSE), world.speak(), repeat(world, kinds=(PROSE,)), repeat(world)
+    assert world.propose("repeated", ["e2", "e4", world.record()]) is None
+    assert [attempt.witness for attempt in world.pursuit.streaks.repetition.attempts] == [2, 4]

@@ -40,3 +40,14 @@ def test_more_occurrences_rank_first_and_then_the_newer():
 
 def test_a_limit_out_of_range_is_brought_within_it():
     assert [hit_count(asked, 20) for asked in (None, -1, 1, 20, 21)] == [10, 1, 1, 20, 20]
+
+
+@pytest.mark.parametrize("text", ["needle", "a needle", "ß needle"])
+def test_a_match_at_the_very_start_is_shown_from_the_first_character(text):
+    assert match(text, "needle", 240) == Match(1, text)
+
+
+@pytest.mark.parametrize("before_chars", [4094, 4095, 4096, 4097, 8191, 8192])
+def test_a_match_is_placed_exactly_however_far_into_a_text_that_folding_lengthens(before_chars):
+    assert match("ß" * before_chars + "x", "x", 16).snippet == "ßßx"
+    assert match("ß" * before_chars + "x" + "y" * 50, "x", 16).snippet == "ßßx" + "y" * 11

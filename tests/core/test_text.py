@@ -31,6 +31,6 @@ def test_pages_add_up_to_the_text(text, max_bytes):
     while offset is not None:
         piece, offset = page(text, offset, max_bytes)
         assert len(piece.encode()) <= max_bytes
-        assert piece or not text
+        assert piece or (not text and offset is None)
         pieces.append(piece)
     assert "".join(pieces) == text

@@ -3,6 +3,8 @@ import pytest
 from goalkit import Budget
 from goalkit.core import events
 from goalkit.core.goal import back_off_seconds
+from goalkit.core.state import Ready
+from tests.core import stories
 from tests.core.world import World
 
 
@@ -149,3 +151,22 @@ def test_activity_moves_the_last_activity_but_not_the_version():
 @pytest.mark.parametrize(("worker", "allowed"), [("", False), ("t" * 36, True), ("t" * 37, False), ("\x01" * 7, False)])
 def test_a_turn_id_must_fit_the_room_that_the_catalog_keeps_for_it(worker, allowed):
     assert (World().send(events.Begin, worker) is None) == allowed
+
+
+@pytest.mark.parametrize("story", [stories.verifying, stories.checkpointing])
+def test_a_takeover_counts_as_activity_in_the_turn_that_it_inherits(story):
+    world = story()
+    world.at += 5
+    assert world.begin(takeover=True).open_turn.last_activity == 1005
+
+
+def test_a_takeover_closes_a_turn_whose_proposal_was_withdrawn():
+    world = stories.verifying()
+    world.speak()
+    assert (world.begin(takeover=True).open_turn, world.effect, world.pursuit.phase) == (None, None, Ready())
+
+
+def test_a_failed_turn_leaves_the_goal_ready():
+    world = World()
+    fail(world)
+    assert world.pursuit.phase == Ready()
