@@ -150,16 +150,16 @@ def _deepen(scope, more_moves, **bounds):
 
 
 DEEP = (
-    _deepen(COMMANDS, "take over, fail, late finish"),
-    _deepen(WORKERS, "edit, fact, one claim, late claim", budget=_turns(2)),
-    _deepen(ENDINGS, "pause, accept, verifier raises, no claims"),
-    _deepen(TOKENS, "pause, fail, accept", budget=Budget(tokens=3, turns=4)),
-    _deepen(TIME, "pause, wake, complete, reject, verifier raises", budget=Budget(tokens=1, turns=3, seconds=3)),
-    _deepen(IDLENESS, "edit", turn_records=2),
-    _deepen(BLOCKERS, "speak, pause, verifier raises", turn_records=3, records=3),
+    _deepen(COMMANDS, "fail, late finish"),
+    _deepen(WORKERS, "edit, fact, one claim, late claim"),
+    _deepen(ENDINGS, "edit, accept, verifier raises"),
+    _deepen(TOKENS, "fail, accept", budget=Budget(tokens=4, turns=5)),
+    _deepen(TIME, "wake, complete, reject, verifier raises", budget=Budget(tokens=1, turns=3, seconds=3)),
+    _deepen(IDLENESS, "edit, complete, reject"),
+    _deepen(BLOCKERS, "replace", records=3),
     _deepen(TOUR, "infeasible, reject", records=2),
-    _deepen(REPEATS, "speak, verifier raises", budget=_turns(5), records=4),
-    _deepen(STALLS, "pause, complete, reject, verifier raises"),
-    _deepen(CLAIMS, "edit, fact, no claims, accept", budget=_turns(2)),
-    _deepen(BYTES, "edit, complete by claims, reject, checkpointer raises", turn_records=6),
+    _deepen(REPEATS, "edit", records=4),
+    _deepen(STALLS, "complete, reject, verifier raises"),
+    _deepen(CLAIMS, "edit, no claims, accept", budget=_turns(2)),
+    _deepen(BYTES, "edit, checkpointer raises", turn_records=6),
 )
