@@ -1,0 +1,364 @@
+"""Random runs of the public `Runtime` at the default limits, judged only by what a host can see."""
+
+import json
+import tempfile
+from collections import deque
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import pytest
+from attrs import evolve
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+import goalkit
+from goalkit import Budget, Claim, ConflictError, Runtime, StaleTurnError, StoreError, TransitionError, Verdict
+from goalkit.runtime.audit import audit
+from goalkit.runtime.driver import drive
+from goalkit.verifiers.extractive import extractive_checkpointer
+
+ALPHABETS = st.sampled_from(["ok ", "验证", "ошибка ", "🙂", '"\\\n', "\x01\x1b"])
+TEXTS = st.builds(str.__mul__, ALPHABETS, st.sampled_from([1, 90, 5_000]))
+BUDGETS = st.builds(Budget, tokens=st.sampled_from([None, 100]), turns=st.sampled_from([8, 2]))
+RULINGS = st.sampled_from(["accept", "reject", "raise", "die", "user speaks", "user pauses"])
+ANSWERS = st.sampled_from(["default", "all claims", "no claims", "raise", "die", "user speaks"])
+# What becomes of the next commits, in order.
+FAULTS = st.sampled_from([(), (), (), ("fail",), ("race",), ("land", "fail"), ("land", "race")])
+
+
+class Death(BaseException):
+    """The worker's process is gone, so nothing may catch this."""
+
+
+def in_a_turn(machine):
+    return machine.turn is not None
+
+
+class Host(RuleBasedStateMachine):
+    def __init__(self, causes):
+        super().__init__()
+        self.causes = causes
+        self.folder = tempfile.TemporaryDirectory()
+        self.serial = count()
+        self.faults = deque()
+        self.ruling, self.answer = "reject", "default"
+        self.turn, self.stale_turns = None, []
+        self.evidence, self.words = {}, []  # this revision's texts by ref, and the refs of this goal's user messages
+        self.hearings, self.accepted, self.seen = [], None, None
+        self.open()
+
+    def open(self):
+        path = Path(self.folder.name) / "goals.db"
+        self.store, self.users_store = goalkit.open_store(path), goalkit.open_store(path)
+        self.runtime = Runtime(self.store, "chat", verifier=self.verify, checkpointer=self.compress)
+        self.user = Runtime(self.users_store, "chat")
+        commit = self.store.commit
+
+        def unreliable_commit(*arguments):
+            fault = self.faults.popleft() if self.faults else "land"
+            if fault == "race":
+                self.user.wake()
+            elif fault == "fail":
+                self.before_failure = self.view()
+                raise StoreError("The disk is full.")
+            return commit(*arguments)
+
+        self.store.commit = unreliable_commit
+
+    def close(self):
+        self.store.close()
+        self.users_store.close()
+
+    def view(self):
+        turn = self.user.current_turn()
+        return self.user.goal, self.user.history(), turn and turn.catalog()
+
+    def attempt(self, action, faults=()):
+        """What `action` returns; or None, if its worker died or its write failed."""
+        self.faults = deque(faults)
+        try:
+            return action()
+        except StoreError:
+            assert self.view() == self.before_failure
+        except Death:
+            pass
+        finally:
+            self.faults.clear()
+        return None
+
+    def void(self):
+        self.stale_turns += [self.turn] * (self.turn is not None)
+        self.turn = None
+
+    def hear(self, text):
+        ref = self.user.record_user(text)
+        self.evidence[ref] = text
+        self.words.append(ref)
+
+    def verify(self, request):
+        # What is raised in here only pauses the goal, so an invariant checks the request.
+        self.hearings.append((request, self.user.goal, [*self.evidence][-1:], self.words[-20:]))
+        self.misbehave(self.ruling)
+        if self.ruling == "accept":
+            self.accepted = request
+        return Verdict(self.ruling != "reject", "So it is.", tokens=3)
+
+    def compress(self, request):
+        self.misbehave(self.answer)
+        if self.answer in ("all claims", "no claims"):
+            record = request.evidence[-1]
+            return [Claim(record.proof_kind, "验" * 160, (record.ref,))] * (32 if self.answer == "all claims" else 0)
+        return extractive_checkpointer(request)
+
+    def misbehave(self, how):
+        if how == "raise":
+            raise TimeoutError("Too slow.")
+        if how == "die":
+            raise Death
+        if how == "user speaks":
+            self.hear("Wait, one more thing.")
+        if how == "user pauses":
+            self.user.pause()
+
+    # The user.
+
+    @initialize(budget=BUDGETS)
+    def create(self, budget):
+        self.user.create("Pass.", budget=budget)
+        self.turn = self.runtime.begin_turn()
+
+    @rule(name=st.sampled_from(["pause", "edit", "replace", "clear", "wake"]), budget=BUDGETS, faults=FAULTS)
+    def command(self, name, budget, faults):
+        runtime, goal, objective = self.runtime, self.user.goal, f"Pass {next(self.serial)}."
+        action = {
+            "pause": runtime.pause,
+            "edit": lambda: runtime.edit(objective),
+            "replace": lambda: runtime.replace(objective, budget=budget),
+            "clear": lambda: runtime.clear() or self.user.create(objective, budget=budget),
+            "wake": runtime.wake,
+        }[name]
+        if (name == "pause" and goal.status != "active") or (name == "edit" and goal.status == "complete"):
+            with pytest.raises(TransitionError):
+                action()
+        elif (after := self.attempt(action, faults)) and name != "wake":
+            self.void()
+            assert (after.open_turn, after.wake_at) == (None, None)
+            if name != "pause":
+                assert after.checkpoint_stalls == 0
+                self.evidence, self.words = {}, self.words if name == "edit" else []
+
+    @rule(text=TEXTS)
+    def speak(self, text):
+        if self.user.goal.status == "complete":
+            with pytest.raises(TransitionError):
+                self.user.record_user(text)
+        else:
+            self.hear(text)
+            assert self.user.goal.wake_at is None
+
+    # The worker.
+
+    @rule()
+    def restart(self):
+        before = self.view()
+        self.close()
+        self.open()
+        assert self.view() == before
+        self.turn, self.stale_turns = self.turn and self.runtime.current_turn(), []
+
+    @rule(ruling=RULINGS, faults=FAULTS)
+    def begin(self, ruling, faults):
+        goal, self.ruling = self.user.goal, ruling
+        if goal.status == "complete":
+            self.user.replace("Pass again.", budget=Budget(turns=8))
+            self.evidence, self.words = {}, []
+        elif goal.status != "active":
+            assert self.runtime.begin_turn() is None
+            self.user.resume(expect=goal.version)
+        elif goal.wake_at:
+            assert self.runtime.begin_turn() is None
+            self.user.wake()
+        elif goal.open_turn:
+            with pytest.raises(ConflictError):
+                self.runtime.begin_turn()
+        turn = self.attempt(lambda: self.runtime.begin_turn(takeover=True), faults)
+        if faults[:1] != ("fail",):
+            self.void()
+            self.turn = turn
+
+    @precondition(lambda self: self.stale_turns)
+    @rule(use=st.sampled_from(["record_assistant", "fail", "record_user"]))
+    def use_a_stale_turn(self, use):
+        before, turn = self.view(), self.stale_turns[-1]
+        with pytest.raises(StaleTurnError):
+            getattr(turn, use)("Late.")
+        with pytest.raises(StaleTurnError):
+            turn.finish()
+        assert turn.should_stop
+        assert self.view() == before
+
+    # The agent.
+
+    def call(self, name, **arguments):
+        return json.loads(self.turn.call(name, arguments))
+
+    @precondition(in_a_turn)
+    @rule(text=TEXTS, failed=st.booleans(), faults=FAULTS)
+    def run_a_tool(self, text, failed, faults):
+        text = f"<{next(self.serial)}>{text}"
+        if ref := self.attempt(lambda: self.turn.record_tool("sh", text, arguments=text, failed=failed), faults):
+            self.evidence[ref] = text
+
+    @precondition(in_a_turn)
+    @rule(text=ALPHABETS, many=st.sampled_from([40, 101]), length=st.sampled_from([1, 700]))
+    def flood(self, text, many, length):
+        texts = [f"<{next(self.serial)}>{text * length}" for _ in range(many)]
+        refs = self.turn.record_messages([{"role": "tool", "tool_call_id": "1", "content": text} for text in texts])
+        self.evidence.update(zip(refs, texts, strict=True))
+
+    @precondition(lambda self: self.turn and self.evidence)
+    @rule(place=st.integers(0, 500))
+    def look_back(self, place):
+        ref, text = [*self.evidence.items()][place % len(self.evidence)]
+        read, offset = "", 0
+        while offset is not None:
+            reply = self.call("read_evidence", ref=ref, offset=offset)
+            read, offset = read + reply["text"], reply["nextOffset"]
+        assert read == text
+        if ref not in self.words:
+            assert [hit["ref"] for hit in self.call("search_evidence", query=text[: text.index(">") + 1])["hits"]] == [
+                ref
+            ]
+
+    @precondition(in_a_turn)
+    @rule(
+        wish=st.sampled_from(["complete", "complete", "nothing", "infeasible", "external", "repeated", "wait", "fail"]),
+        cited=st.sampled_from([0, 1, 100]),
+        ruling=RULINGS,
+        answer=ANSWERS,
+        tokens=st.sampled_from([0, 60]),
+        faults=FAULTS,
+    )
+    def end_the_turn(self, wish, cited, ruling, answer, tokens, faults):
+        turn, refs, before = self.turn, [*self.evidence][:cited], self.user.goal
+        self.ruling, self.answer, ready = ruling, answer, False
+        if wish == "complete":
+            ready = self.call("update_goal", status="complete", reason="验" * 5_000, evidenceRefs=refs)["ok"]
+            assert ready
+        elif wish == "wait":
+            assert self.call("wait_goal", seconds=3_600)["ok"]
+        elif wish not in ("nothing", "fail"):
+            reply = self.call("update_goal", status="blocked", blockerKind=wish, reason="Stuck.", evidenceRefs=refs)
+            ready = reply.get("readyForVerification", False)
+            assert ready == reply["ok"] or wish == "repeated"
+        end = (lambda: turn.fail("Overloaded.")) if wish == "fail" else (lambda: turn.finish(tokens))
+        self.attempt(end, faults)
+        if faults[:1] == ("fail",):
+            self.attempt(end)
+        self.void()
+        goal = self.user.goal
+        assert len(self.hearings) == ready
+        assert goal.turn_count == before.turn_count + (wish != "fail")
+        assert goal.checkpoint_stalls <= before.checkpoint_stalls + (answer in ("all claims", "no claims"))
+        if goal.status == "active" and goal.open_turn is None and goal.wake_at is None:
+            self.turn = self.attempt(self.runtime.begin_turn)
+
+    @rule(ruling=RULINGS, text=TEXTS)
+    def make_each_case(self, ruling, text):
+        """Verdicts that count are too rare among the other rules."""
+        for wish, reply in ("complete", ruling), ("infeasible", "accept"), ("complete", "accept"):
+            if self.turn is None:
+                self.begin("reject", ())
+                self.the_verifier_sees_the_newest_the_cited_and_the_users_words()
+            if self.turn:
+                self.run_a_tool(text, False, ())
+                self.end_the_turn(wish, 0, reply, "default", 0, ())
+            self.the_verifier_sees_the_newest_the_cited_and_the_users_words()
+            self.only_an_accept_finishes_and_the_version_follows_the_goal()
+
+    @precondition(in_a_turn)
+    @rule(answer=st.sampled_from(["all claims", "no claims", "default"]), text=ALPHABETS)
+    def overflow_turn_after_turn(self, answer, text):
+        for _ in range(3):
+            if self.turn:
+                stalls = self.user.goal.checkpoint_stalls
+                self.flood(text, 101, 1)
+                self.end_the_turn("nothing", 0, "reject", answer, 0, ())
+                goal = self.user.goal
+                assert goal.checkpoint_stalls == (0 if answer == "default" else stalls + 1)
+                assert (goal.limit_kind == "evidence_catalog") == (goal.checkpoint_stalls == 3)
+
+    # The promises.
+
+    @invariant()
+    def the_verifier_sees_the_newest_the_cited_and_the_users_words(self):
+        while self.hearings:
+            request, goal, newest, words = self.hearings.pop()
+            assert (request.goal_id, request.objective) == (goal.id, goal.objective)
+            assert len(request.to_json()) <= 256_000
+            assert {*newest, *words, *request.proposal.evidence_refs} <= {record.ref for record in request.evidence}
+            assert (request.policy is None) == (request.proposal.status == "complete")
+
+    @invariant()
+    def only_an_accept_finishes_and_the_version_follows_the_goal(self):
+        goal, seen, accepted = self.user.goal, self.seen, self.accepted
+        assert goal == self.runtime.goal
+        assert goal.turn_count <= goal.budget.turns
+        if goal.status in ("complete", "blocked"):
+            assert (accepted.goal_id, accepted.proposal.status) == (goal.id, goal.status)
+        if goal.status == "complete":
+            assert accepted.objective == goal.objective
+            assert {*[*self.evidence][-1:]} <= {record.ref for record in accepted.evidence}
+        if seen:
+            assert goal.version >= seen.version + (evolve(goal, version=0) != evolve(seen, version=0))
+        self.seen = goal
+
+    @invariant()
+    def the_catalog_is_within_its_bounds(self):
+        if self.turn:
+            catalog = self.turn.catalog()
+            assert len(catalog.entries) <= 100
+            assert len(goalkit.encode_catalog(catalog.entries)) == catalog.size_bytes <= 24_000
+            assert all(len(entry.preview.encode()) <= 240 for entry in catalog.entries)
+
+    def teardown(self):
+        """Whatever has happened, a tireless agent is stopped, and the journal explains it all."""
+        try:
+            self.ruling, self.answer = "reject", "default"
+            if self.user.goal:
+                self.causes.update(entry.cause for entry in self.user.history())
+                with suppress(TransitionError):
+                    self.user.resume()
+                self.user.wake()
+                goal = goalkit.run(self.runtime, lambda turn: turn.record_tool("sh", next(self.serial)) and None)
+                assert goal.status != "active"
+                assert goal.last_reason
+                report = drive(audit(self.store, "chat"))
+                assert (report.finding, report.goal) == (None, goal)
+                assert goal.status != "complete" or report.acceptance.request == self.accepted
+        finally:
+            self.close()
+            self.folder.cleanup()
+
+
+def test_random_runs_keep_the_promises():
+    causes = set()
+    seeded = settings(
+        max_examples=30,
+        stateful_step_count=25,
+        derandomize=True,
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    run_state_machine_as_test(lambda: Host(causes), settings=seeded)
+    # Runs that never get this far would pass whatever the runtime did.
+    assert causes >= {"complete", "blocked", "usage_limited", "checkpoint", "verifier_reject", "takeover"}
