@@ -51,6 +51,7 @@ class SqliteStore(Store):
             self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
+                self._file = os.stat(self._path)
             except BaseException:
                 self._db.close()
                 raise
@@ -68,6 +69,7 @@ class SqliteStore(Store):
     def commit(
         self, key: str, sheet: Sheet[T], base: Head[T] | None, value: T, appends: Sequence[Append]
     ) -> Head[T] | None:
+        self._check_file()
         stamp = secrets.randbits(63)
         row = (stamp, sheet.label(value), sheet.encode(value), key, sheet.name)
         with self._guard(), self._transaction():
@@ -181,6 +183,13 @@ class SqliteStore(Store):
             self._db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (key, log, number, folded))
         else:
             self._db.execute("UPDATE texts SET folded = ? WHERE rowid = ?", (run + _BETWEEN + folded, row))
+
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that is gone, as after an agent's `git clean -fdx`."""
+        with suppress(OSError):
+            if os.path.samestat(self._file, os.stat(self._path)):
+                return
+        raise StoreError(f"The store {self._path} was deleted or replaced while it was open.")
 
     def _prepare(self) -> None:
         """Check the file before anything writes to it, and lay out a new one."""

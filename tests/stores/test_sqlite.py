@@ -108,3 +108,12 @@ def test_deleted_text_is_in_none_of_the_files(sqlite_target, tmp_path):
         goalkit.delete_conversation(store, "private")
         assert b"private" not in on_disk()
         assert b"public" in on_disk()
+
+
+def test_no_write_is_acknowledged_once_the_file_is_deleted(sqlite_target):
+    with goalkit.open_store(sqlite_target) as store:
+        runtime = goalkit.Runtime(store, "chat")
+        runtime.create("Work")
+        Path(sqlite_target).unlink()
+        with pytest.raises(goalkit.StoreError, match="deleted or replaced"):
+            runtime.pause()
