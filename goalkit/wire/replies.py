@@ -37,7 +37,7 @@ def proposal_reply(ready: bool, limits: Limits) -> str:
         "Recorded. End your turn now, and the verifier will judge it."
         if ready
         else f"Recorded, but a repeated blocker is judged only after {limits.repeated_turns} turns in a row "
-        "with the very same reason. Try another way; if that fails too, propose it again next turn."
+        "with the very same reason. Next turn, try another way; if that fails too, propose it again."
     )
     return reply({"readyForVerification": ready, "message": message})
 

@@ -83,7 +83,7 @@ def _decoder(kind: type[T]) -> Callable[[bytes], T]:
     def decode(data: bytes) -> T:
         try:
             return _converter().structure(msgspec.json.decode(data), kind)
-        except (ValueError, cattrs.BaseValidationError) as error:
+        except (TypeError, ValueError, cattrs.BaseValidationError) as error:
             problem = "; ".join(cattrs.transform_error(error)) if isinstance(error, ExceptionGroup) else error
             message = f"A stored {kind.__name__.lower()} is damaged: {problem}"
             raise StoreError(message, code="store_damaged") from error

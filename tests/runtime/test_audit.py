@@ -151,6 +151,7 @@ DAMAGE = {
     "a lost event": (put("journal", 4, '{"at":1.0,"note":{"cause":"resume"}}'), 4, "no_event", "no event"),
     "an entry cut off": (put("journal", 5, '{"at":1'), 5, "unreadable", "Item 5 of the journal"),
     "an entry of another shape": (put("journal", 5, "[]"), 5, "unreadable", "Item 5 of the journal"),
+    "an entry that is a number": (put("journal", 5, "5"), 5, "unreadable", "Item 5 of the journal"),
     "a missing entry": (drop("journal", 10), 10, "unreadable", "missing"),
     "a missing record": (drop("records", 2), 6, "unreadable", "Item 2 of the records"),
     "the state": (swap_state('"turns":1,', '"turns":9,'), None, "state_differs", "state.pursuit.meter.turns"),
