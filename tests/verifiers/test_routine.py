@@ -75,3 +75,11 @@ def test_a_subclass_that_is_stricter_is_not_bypassed(base, arguments):
             return Verdict(not super().__call__(request).accepted, "Not enough.")
 
     assert not asyncio.run(call_async(Stricter(*arguments), request_for())).accepted
+
+
+def test_a_search_that_finds_nothing_in_a_thread_is_an_error_and_no_hang():
+    def newest_probe(request):
+        return next(record for record in request.evidence if record.tool == "probe")
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(asyncio.wait_for(call_async(newest_probe, request_for()), 20))
