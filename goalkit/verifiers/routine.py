@@ -83,9 +83,16 @@ async def call_async(function: Any, argument: object) -> object:
 
 def in_own_thread(function: Callable[[Any], T], argument: object) -> Awaitable[T]:
     """Not `asyncio.to_thread`: its pool is small, and a few long calls in it would hold up all storage."""
+
+    def call() -> T:
+        try:
+            return function(argument)
+        except StopIteration as error:  # a future cannot hold one, and on Python 3.11 it then never ends
+            raise RuntimeError("It raised StopIteration, as next() does when nothing is left.") from error
+
     executor = ThreadPoolExecutor(1, "goalkit")
     try:
-        return asyncio.wrap_future(executor.submit(contextvars.copy_context().run, function, argument))
+        return asyncio.wrap_future(executor.submit(contextvars.copy_context().run, call))
     finally:
         executor.shutdown(wait=False)
 
