@@ -20,7 +20,7 @@ from goalkit.runtime.work import Work
 T = TypeVar("T")
 
 NOT_RUN = mark("This call was not run, because the turn is over.")
-NO_RESULT = "This call has no result: the run ended on an error or a limit, or the call needed an approval."
+NO_RESULT = "This call has no result: it was skipped or needed an approval, or the run ended on an error or a limit."
 
 
 class Scribe:
@@ -39,6 +39,7 @@ class Scribe:
         self.last_words: str | None = None
         self.is_closing = False
         self.unanswered: dict[str, ToolCalled] = {}
+        self.answered_ids: set[str] = set()
         self._spent_tokens = 0
         self._error: GoalkitError | None = None
 
@@ -63,6 +64,7 @@ class Scribe:
 
     def answered(self, call: ToolCalled, output: str, *, failed: bool) -> Operation[None]:
         self.unanswered.pop(call.call_id, None)
+        self.answered_ids.add(call.call_id)
         yield from self._guarded(self._work.record_tool(call.tool, output, call.arguments, failed))
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:

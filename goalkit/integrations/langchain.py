@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from itertools import takewhile
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from goalkit.core.facts import AgentSaid, Fact, ToolAnswered, ToolCalled
 from goalkit.errors import InputError
@@ -59,6 +59,8 @@ class _Run:
     scribe: Scribe
     # The results of the latest calls. The graph drops them all if one of the calls raises.
     results: dict[str, ToolMessage]
+    # The ids of the messages that a request has carried. They answer no later call, though it may reuse a call id.
+    sent_ids: set[str | None] = Factory(set)
 
 
 # A graph is built once and may serve many goals at a time, so its middleware can hold no turn.
@@ -106,11 +108,11 @@ class GoalAgent(Adapter):
 
     @contextmanager
     def _running(self, scribe: Scribe) -> Iterator[dict[str, Any]]:
-        meter = _Meter()
+        meter, run = _Meter(), _Run(scribe, self._results)
         scribe.count_tokens = lambda: sum(meter.tokens)
         known = {} if self._is_checkpointed else self.state
         try:
-            with _serving(_Run(scribe, self._results)):
+            with _serving(run):
                 yield {
                     **self._options,
                     "input": {**known, "messages": [*known.get("messages", ()), HumanMessage(scribe.prompt)]},
@@ -119,7 +121,7 @@ class GoalAgent(Adapter):
                     "stream_mode": "values",
                 }
         finally:
-            scribe.last_results = _last_results(self.state["messages"])
+            scribe.last_results = _new_results(run, self.state["messages"])
             self.state["messages"] = [*_with_every_result(self.state["messages"], self._results)]
 
     def _keep(self, state: dict[str, Any]) -> None:
@@ -200,12 +202,13 @@ def _serving(run: _Run | None) -> Iterator[None]:
 
 
 def _before_model(run: _Run, state: AgentState[Any]) -> Operation[_Update]:
-    return None if (yield from run.scribe.may_ask(_last_results(state["messages"]))) else {"jump_to": "end"}
+    return None if (yield from run.scribe.may_ask(_new_results(run, state["messages"]))) else {"jump_to": "end"}
 
 
 def _ask(run: _Run, request: ModelRequest[Any], handler: Callable[[Any], object]) -> Operation[ModelResponse[Any]]:
     run.scribe.has_output_type = request.response_format is not None
     run.results.clear()
+    run.sent_ids.update(message.id for message in request.state["messages"])
     # Bare functions: wrapped as OpenAI's tools, they would not be made strict along with the host's.
     tools = [*request.tools, *(spec.as_openai()["function"] for spec in GOAL_TOOLS)]
     response: ModelResponse[Any] = yield Call(handler, request.override(tools=tools))
@@ -252,12 +255,12 @@ def _facts_in(reply: Sequence[BaseMessage]) -> Iterator[Fact]:
             yield AgentSaid(as_text(call["args"])) if call["id"] in output_ids else _called(call)
 
 
-def _last_results(messages: Sequence[BaseMessage]) -> list[ToolAnswered]:
+def _new_results(run: _Run, messages: Sequence[BaseMessage]) -> list[ToolAnswered]:
     latest = takewhile(lambda message: not (isinstance(message, AIMessage) and message.tool_calls), reversed(messages))
     return [
         ToolAnswered(message.tool_call_id, _text_of(message), message.status == "error")
         for message in latest
-        if isinstance(message, ToolMessage)
+        if isinstance(message, ToolMessage) and message.id not in run.sent_ids
     ]
 
 

@@ -231,7 +231,9 @@ def _outputs(items: Iterable[RunItem]) -> Iterator[TResponseInputItem]:
 
 
 def _results_in(items: Iterable[Mapping[str, object]], scribe: Scribe) -> list[ToolAnswered]:
-    awaited = [item for item in items if (item.get("call_id") or item.get("id")) in scribe.unanswered]
+    # The SDK skips a call that repeats an earlier one, id and all. That one's result says nothing about now.
+    ids = scribe.unanswered.keys() - scribe.answered_ids
+    awaited = [item for item in items if (item.get("call_id") or item.get("id")) in ids]
     return [fact for fact in read_facts(awaited, "openai-responses") if isinstance(fact, ToolAnswered)]
 
 

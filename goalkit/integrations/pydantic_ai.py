@@ -72,12 +72,13 @@ class GoalAgent(Adapter):
     @contextmanager
     def _running(self, scribe: Scribe) -> Iterator[dict[str, Any]]:
         scribe.has_output_type = (self._options.get("output_type") or self._agent.output_type) is not str
-        capabilities = [*(self._options.get("capabilities") or ()), _Goal(scribe)]
+        goal = _Goal(scribe)
+        capabilities = [*(self._options.get("capabilities") or ()), goal]
         with capture_run_messages() as messages:
             try:
                 yield {**self._options, "message_history": self.messages, "capabilities": capabilities}
             finally:
-                scribe.last_results = _last_results(messages)
+                scribe.last_results = goal.new_results(messages)
                 self.messages = repair_messages(messages or self.messages)
 
 
@@ -85,6 +86,11 @@ class GoalAgent(Adapter):
 class _Goal(AbstractCapability[Any]):
     scribe: Scribe
     failed_ids: set[str] = field(default_factory=set)
+    sent: list[ToolReturnPart] = field(default_factory=list)
+
+    def new_results(self, messages: Sequence[ModelMessage]) -> list[ToolAnswered]:
+        """Those that the last request carried answer no call of its reply, though that may reuse their ids."""
+        return [_answered(part) for part in _last_results(messages) if part not in self.sent]
 
     def get_toolset(self) -> FunctionToolset[Any]:
         return FunctionToolset([self._tool(spec) for spec in GOAL_TOOLS])
@@ -98,8 +104,9 @@ class _Goal(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
         scribe = self.scribe
-        if not await scribe.drive(scribe.may_ask(_last_results(request_context.messages))):
+        if not await scribe.drive(scribe.may_ask(self.new_results(request_context.messages))):
             raise TurnOver
+        self.sent = _last_results(request_context.messages)
         response = await handler(request_context)
         output_tools = [tool.name for tool in request_context.model_request_parameters.output_tools]
         await scribe.drive(scribe.replied(_facts_in(response, output_tools)))
@@ -170,8 +177,8 @@ def _facts_in(response: ModelResponse, output_tools: Sequence[str]) -> Iterator[
             yield _provider_result(part)
 
 
-def _last_results(messages: Sequence[ModelMessage]) -> list[ToolAnswered]:
-    return [_answered(part) for last in messages[-1:] for part in last.parts if isinstance(part, ToolReturnPart)]
+def _last_results(messages: Sequence[ModelMessage]) -> list[ToolReturnPart]:
+    return [part for last in messages[-1:] for part in last.parts if isinstance(part, ToolReturnPart)]
 
 
 def _called(part: BaseToolCallPart[Any]) -> ToolCalled:

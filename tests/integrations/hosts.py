@@ -7,6 +7,7 @@ import pytest
 
 import goalkit
 from goalkit.testing import ScriptedVerifier
+from tests.model_apis import APIS
 from tests.model_server import Call, Reply
 
 COMPLETE = Call("update_goal", {"status": "complete", "reason": "It is done."})
@@ -34,6 +35,11 @@ class Host:
     def script(self, script):
         self.server = self._serve(script)
         self.requests = self.server.requests
+
+    def with_call_id(self, reply, number):
+        """`reply` with the id of the call in reply `number`, as a server that reuses ids gives it."""
+        api = next(api for api in APIS.values() if api.name == self.api)
+        return Reply(raw=api.response(reply, "scripted", number) | {"id": "again"})
 
     def run(self, agent, verifier=None, **options):
         self.verifier = verifier or ScriptedVerifier(True)

@@ -7,6 +7,7 @@ from typing import Annotated
 import pytest
 
 import goalkit
+from goalkit.integrations._scribe import NO_RESULT
 from goalkit.testing import ScriptedVerifier
 from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, LangChain, runs, shell
 from tests.model_server import Call, Reply
@@ -22,6 +23,7 @@ from langchain.agents.middleware import (
     ToolCallLimitMiddleware,
     ToolErrorMiddleware,
     ToolRetryMiddleware,
+    wrap_model_call,
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
@@ -217,3 +219,17 @@ def test_a_streaming_model_reaches_the_hosts_callback_and_is_metered(host):
     goal = host.run(GoalAgent(create_agent(model, middleware=[GoalMiddleware()]), config={"callbacks": [Listener()]}))
 
     assert ("".join(heard), goal.tokens_used) == ("Done.", REPLY_TOKENS)
+
+
+def test_a_call_that_never_ran_does_not_get_the_old_result_of_its_id(store, serve):
+    @wrap_model_call
+    def forbid(request, handler):
+        response = handler(request)
+        assert "deploy" not in str(response.result)
+        return response
+
+    host = LangChain(store, serve, "chat", is_async=False)
+    host.script([runs("ls"), host.with_call_id(runs("deploy"), 1), PROPOSAL])
+    host.run(GoalAgent(host.graph(shell, middleware=[forbid])))
+
+    assert [fact[2:] for fact in host.facts()] == [("ran ls", False), (NO_RESULT, True)]

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from goalkit.integrations._scribe import NO_RESULT
 from tests.integrations.hosts import PROPOSAL, OpenAIAgents, runs, shell
 from tests.model_apis import Responses
 from tests.model_server import Call, Reply
@@ -135,3 +136,10 @@ def test_the_hosts_session_carries_the_conversation_to_another_agent(host):
 def test_a_conversation_kept_by_the_server_is_refused():
     with pytest.raises(ValueError, match="Pass session instead"):
         GoalAgent(Agent("worker"), previous_response_id="resp_1")
+
+
+def test_a_repeated_call_that_the_sdk_skips_does_not_get_the_old_result(host):
+    host.script([runs("pytest"), runs("rm src"), host.with_call_id(runs("pytest"), 1), PROPOSAL])
+    host.run(host.agent(shell))
+
+    assert [fact[2:] for fact in host.facts()] == [("ran pytest", False), ("ran rm src", False), (NO_RESULT, True)]

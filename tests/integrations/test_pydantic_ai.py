@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from goalkit.integrations._scribe import NO_RESULT
 from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, PydanticAI, runs, shell
 from tests.model_server import Call, Reply
 
@@ -165,3 +166,15 @@ def test_a_result_is_recorded_as_the_hosts_hook_redacted_it(host):
     host.run(GoalAgent(Agent(host.model(), tools=[shell], capabilities=[hooks])))
 
     assert [content for _, _, content, _ in host.facts()] == ["Redacted."]
+
+
+def test_a_call_that_never_ran_does_not_get_the_old_result_of_its_id(host):
+    async def forbid(ctx, *, request_context, handler):
+        response = await handler(request_context)
+        assert "deploy" not in str(response.parts)
+        return response
+
+    host.script([runs("ls"), host.with_call_id(runs("deploy"), 1), PROPOSAL])
+    host.run(host.agent(shell, capabilities=[Hooks(model_request=forbid)]))
+
+    assert [fact[2:] for fact in host.facts()] == [("ran ls", False), (NO_RESULT, True)]
