@@ -234,7 +234,13 @@ def _results_in(items: Iterable[Mapping[str, object]], scribe: Scribe) -> list[T
     # The SDK skips a call that repeats an earlier one, id and all. That one's result says nothing about now.
     ids = scribe.unanswered.keys() - scribe.answered_ids
     awaited = [item for item in items if (item.get("call_id") or item.get("id")) in ids]
-    return [fact for fact in read_facts(awaited, "openai-responses") if isinstance(fact, ToolAnswered)]
+    # A function that ran is on record by now. Any other was turned away, as by a guardrail.
+    not_run = {item["call_id"] for item in awaited if item.get("type") == "function_call_output"}
+    return [
+        evolve(fact, failed=fact.failed or fact.call_id in not_run)
+        for fact in read_facts(awaited, "openai-responses")
+        if isinstance(fact, ToolAnswered)
+    ]
 
 
 def _stock_errors(tool: FunctionTool, context: _Context) -> Iterator[str]:

@@ -21,9 +21,11 @@ from agents import (
     ShellResult,
     ShellTool,
     SQLiteSession,
+    ToolGuardrailFunctionOutput,
     ToolOutputImage,
     function_tool,
     handoff,
+    tool_input_guardrail,
 )
 from agents.extensions.handoff_filters import remove_all_tools
 
@@ -143,3 +145,12 @@ def test_a_repeated_call_that_the_sdk_skips_does_not_get_the_old_result(host):
     host.run(host.agent(shell))
 
     assert [fact[2:] for fact in host.facts()] == [("ran pytest", False), ("ran rm src", False), (NO_RESULT, True)]
+
+
+@pytest.mark.parametrize("requests", [1, 10])
+def test_a_call_that_a_guardrail_rejects_is_a_failed_result(host, requests):
+    guardrail = tool_input_guardrail(lambda data: ToolGuardrailFunctionOutput.reject_content("Leave that to CI."))
+    host.script([runs("pytest"), PROPOSAL])
+    host.run(host.agent(function_tool(shell, tool_input_guardrails=[guardrail]), requests=requests))
+
+    assert host.facts() == [("shell", {"command": "pytest"}, "Leave that to CI.", True)]
