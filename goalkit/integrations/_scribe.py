@@ -22,6 +22,9 @@ T = TypeVar("T")
 NOT_RUN = mark("This call was not run, because the turn is over.")
 NO_RESULT = "This call has no result: it was skipped or needed an approval, or the run ended on an error or a limit."
 
+# No budget ends the hand-off, and a framework's step limit may be thousands of requests.
+_HAND_OFF_REQUESTS = 10
+
 
 class Scribe:
     """Its operations never raise into a framework, which would wrap the error, show it to the model as a
@@ -41,6 +44,7 @@ class Scribe:
         self.unanswered: dict[str, ToolCalled] = {}
         self.answered_ids: set[str] = set()
         self._spent_tokens = 0
+        self._requests = 0
         self._error: GoalkitError | None = None
 
     @property
@@ -79,8 +83,9 @@ class Scribe:
         yield from open_turn(self._work.book, self._work.id)
 
     def _has_more_to_do(self) -> Operation[bool]:
+        self._requests += 1
         if not (yield from self._work.should_stop()):
-            return True
+            return not self._work.hand_off or self._requests <= _HAND_OFF_REQUESTS
         # Models often propose first and answer afterwards. To stop between the two would lose the answer.
         *_, turn = yield from open_turn(self._work.book, self._work.id)
         self.is_closing = turn.asks.ready and (self.has_output_type or self.last_words is None)

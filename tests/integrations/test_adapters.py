@@ -91,6 +91,15 @@ def test_a_spent_budget_ends_the_turn_and_earns_a_hand_off(host):
     assert agent.output == "Two steps are done, and one remains."
 
 
+@async_hosts
+def test_a_model_that_works_on_through_the_hand_off_is_stopped(host):
+    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=100))
+    host.script(lambda request: runs(f"step {len(host.requests)}"))
+    goal = host.run(host.agent(shell, requests=20))
+
+    assert (goal.status, len(host.requests), len(host.facts()), host.failed_turns()) == ("usage_limited", 11, 11, [])
+
+
 def test_a_429_that_the_sdk_outlasts_is_no_failure(host):
     host.script([*RATE_LIMITED[:2], PROPOSAL])
     goal = host.run(host.agent())
