@@ -191,6 +191,11 @@ class _Meter(BaseCallbackHandler):
                 case [ChatGeneration(message=AIMessage(usage_metadata=usage)), *_] if usage:
                     self.tokens.append(usage["input_tokens"] + usage["output_tokens"])
 
+    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        # The openai SDK raises on a structured output that was cut off or filtered, and the reply is in the error.
+        if usage := getattr(getattr(error, "completion", None), "usage", None):
+            self.tokens.append(usage.total_tokens or 0)
+
 
 @contextmanager
 def _serving(run: _Run | None) -> Iterator[None]:

@@ -379,6 +379,16 @@ def test_an_output_type_still_gives_its_value(host):
     assert (host.run(agent).turn_count, agent.output) == (1, Report(passed=12))
 
 
+def test_an_output_that_is_cut_off_fails_the_turn_and_is_metered(host):
+    class Report(pytest.importorskip("pydantic").BaseModel):
+        passed: int
+
+    host.script([Reply('{"pass', cut_off=True), PROPOSAL, '{"passed": 12}'])
+    goal = host.run(host.agent(output_type=Report))
+
+    assert (len(host.failed_turns()), goal.tokens_used) == (1, 3 * REPLY_TOKENS)
+
+
 @async_hosts
 def test_a_run_cancelled_in_a_tool_can_be_carried_on(host):
     async def cancel_and_carry_on():
