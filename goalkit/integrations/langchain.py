@@ -110,6 +110,7 @@ class GoalAgent(Adapter):
     def _running(self, scribe: Scribe) -> Iterator[dict[str, Any]]:
         meter, run = _Meter(), _Run(scribe, self._results)
         scribe.count_tokens = lambda: sum(meter.tokens)
+        scribe.add_prose_tool("write_todos")  # TodoListMiddleware's, which only repeats the agent's list
         known = {} if self._is_checkpointed else self.state
         try:
             with _serving(run):

@@ -37,6 +37,7 @@ with needs("openai-agents"):
         Tool,
         ToolCallOutputItem,
         ToolErrorFormatterArgs,
+        ToolOriginType,
         TResponseInputItem,
         default_tool_error_function,
         handoff,
@@ -44,6 +45,7 @@ with needs("openai-agents"):
     from agents.tool import (
         ToolErrorFunction,
         default_tool_timeout_error_message,
+        get_function_tool_origin,
         resolve_function_tool_failure_error_function,
         set_function_tool_failure_error_function,
     )
@@ -217,6 +219,10 @@ def _equipped(agent: Agent[Any], scribe: Scribe, failures: _Failures) -> Agent[A
         route.on_invoke_handoff = hand_off
         return route
 
+    for tool in agent.tools:
+        origin = get_function_tool_origin(tool) if isinstance(tool, FunctionTool) else None
+        if origin and origin.type is ToolOriginType.AGENT_AS_TOOL:
+            scribe.add_prose_tool(tool.name)
     tools = [*map(failures.watch_tool, agent.tools), *map(goal_tool, GOAL_TOOLS)]
     return agent.clone(tools=tools, handoffs=[*map(equipping, agent.handoffs)])
 

@@ -157,9 +157,9 @@ def test_a_recursion_limit_between_a_call_and_its_tool_leaves_a_valid_conversati
     assert [failed for *_, failed in host.facts()] == [False, True]
 
 
-def test_a_to_do_list_can_be_prose(host):
+def test_a_to_do_list_is_prose_without_being_named(host):
     host.script([Reply(calls=[Call("write_todos", {"todos": [{"content": "Test", "status": "completed"}]})]), PROPOSAL])
-    host.run(GoalAgent(host.graph(middleware=[TodoListMiddleware()])), prose_tools=["write_todos"])
+    host.run(GoalAgent(host.graph(middleware=[TodoListMiddleware()])))
 
     assert ([record.tool for record in host.records("delivered_output")], host.facts()) == (["write_todos", None], [])
 

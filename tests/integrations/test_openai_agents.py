@@ -154,3 +154,11 @@ def test_a_call_that_a_guardrail_rejects_is_a_failed_result(host, requests):
     host.run(host.agent(function_tool(shell, tool_input_guardrails=[guardrail]), requests=requests))
 
     assert host.facts() == [("shell", {"command": "pytest"}, "Leave that to CI.", True)]
+
+
+def test_an_agent_used_as_a_tool_gives_prose_without_being_named(host):
+    host.script([Reply(calls=[Call("research", {"input": "Do they pass?"})]), "They pass.", PROPOSAL])
+    host.run(host.agent(host.sub_agent()))
+
+    assert [(record.tool, record.content) for record in host.records()] == [("research", "They pass."), (None, "Done.")]
+    assert host.facts() == []
