@@ -62,6 +62,7 @@ class _ChatMessage(msgspec.Struct):
 class _Choice(msgspec.Struct):
     message: _ChatMessage
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _ChatUsage(msgspec.Struct):
@@ -73,6 +74,7 @@ class _ChatUsage(msgspec.Struct):
 class _Completion(msgspec.Struct):
     choices: list[_Choice]
     usage: _ChatUsage | None = None
+    error: Any = None
 
 
 _CHAT_ENDINGS: Mapping[str | None, Ending] = {
@@ -99,7 +101,8 @@ def _read_completion(response: object) -> Reply:
     # A server may count its model's thinking in the total alone.
     tokens = max((usage.prompt_tokens or 0) + (usage.completion_tokens or 0), usage.total_tokens or 0)
     choice = completion.choices[0] if completion.choices else _Choice(_ChatMessage())
-    message, stop_reason = choice.message, choice.finish_reason
+    # A gateway that has already sent its 200 can report a failure only in the body.
+    message, stop_reason = choice.message, "error" if completion.error or choice.error else choice.finish_reason
     ending = Ending.REFUSED if message.refusal else _CHAT_ENDINGS.get(stop_reason, Ending.OTHER)
     return Reply(mend(message.refusal or message.content or ""), ending, stop_reason, tokens)
 

@@ -177,6 +177,16 @@ def test_a_compatible_server_may_report_little_usage(serve, usage, tokens):
     assert ask(client) == Verdict(True, "e1 shows it.", tokens)
 
 
+@only_openai
+@pytest.mark.parametrize("place", ["response", "choice"])
+def test_a_reply_that_also_reports_an_error_is_no_verdict(serve, place):
+    choice = {"message": {"content": verdict(True)}, "finish_reason": "stop"}
+    body = {"choices": [choice], "usage": {"total_tokens": 9}}
+    (choice if place == "choice" else body)["error"] = {"message": "Upstream is down."}
+    _, client = serve(lambda request: Reply(raw=body))
+    assert failure(client).tokens == 18
+
+
 @only_anthropic
 def test_thinking_is_no_part_of_the_answer_and_cache_writes_count(serve):
     blocks = [
