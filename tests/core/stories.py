@@ -26,9 +26,14 @@ def verifying(kind="complete"):
     return world
 
 
-def verifying_again():
+def deferred():
     world = verifying()
     world.do(events.VerifierFailed, world.turn, "HTTP 503"), world.do(events.Resume)
+    return world
+
+
+def verifying_again():
+    world = deferred()
     world.do(events.Begin, "t9")
     return world
 

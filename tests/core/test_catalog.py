@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from goalkit import CatalogEntry, Limits, catalog_size, encode_catalog
 from goalkit.core.catalog import preview, summarise
+from tests.core.stories import checkpointing, running
 from tests.core.world import World
 
 SCRIPTS = ["a", "é", "验", "😀", '"', "\x01"]
@@ -60,3 +61,20 @@ def test_the_summary_shortens_only_earlier_turns():
     world = World()
     world.begin(), world.record(text="验" * 100), world.finish(), world.begin(), world.record(text="验" * 100)
     assert [entry.preview for entry in summarise(world.catalog, world.turn, world.limits)] == ["验" * 26, "验" * 80]
+
+
+@pytest.mark.parametrize(("spare_bytes", "listed"), [(0, 49), (-1, 48)])
+def test_a_dropped_entry_frees_its_own_bytes_and_one_comma(spare_bytes, listed):
+    def filled(**limits):
+        world = running(claims=2, **limits)
+        world.record(text="a" * 100, times=50)
+        return world.catalog.entries
+
+    assert len(filled(catalog_bytes=catalog_size(filled()[1:]) + spare_bytes)) == listed
+
+
+def test_of_claims_that_overflow_smaller_limits_the_newest_are_listed():
+    world = checkpointing()
+    world.checkpoint(12)
+    world.limits = Limits(claims=4, catalog_entries=10)
+    assert [entry.ref for entry in world.catalog.entries] == [f"c{number}" for number in range(3, 13)]

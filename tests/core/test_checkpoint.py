@@ -3,6 +3,7 @@ import pytest
 from goalkit import Claim, Limits, Record
 from goalkit.core import events
 from goalkit.core.checkpoint import excerpt_for_checkpoint
+from goalkit.core.transition import Checkpoint
 from goalkit.wire.stored import LEDGER, Ledger
 from tests.core.world import FACT, PROSE, USER, World
 
@@ -163,3 +164,19 @@ def test_the_streak_survives_storage():
 def test_a_checkpointer_gets_excerpts_in_plain_bytes_with_a_quarter_as_much_of_the_arguments():
     cut = excerpt_for_checkpoint(Record("e1", FACT, "t1", "a" * 9000, "sh", "b" * 9000), Limits())
     assert (len(cut.content), len(cut.arguments)) == (2000, 500)
+
+
+@pytest.mark.parametrize(("records", "due"), [(159, False), (160, True)])
+def test_the_threshold_is_a_share_of_whatever_the_limit_is(records, due):
+    world = World(catalog_entries=200, catalog_bytes=100_000)
+    world.play(records)
+    assert (world.effect is not None) == due
+
+
+def test_the_checkpointer_gets_the_objective_and_no_more_records_than_the_present_limits_list():
+    world = World()
+    world.begin(), world.record(times=50)
+    world.limits = Limits(claims=4, catalog_entries=10)
+    world.finish()
+    assert world.effect == Checkpoint(world.turn, "Ship it", (), range(41, 51), None)
+    assert len(world.pursuit.window.entries) == 10

@@ -5,7 +5,7 @@ from goalkit import Budget
 from goalkit.core import events
 from goalkit.core.evidence import draft
 from goalkit.core.goal import as_cleared
-from goalkit.core.state import Briefing
+from goalkit.core.state import Briefing, Ready
 from tests.core.stories import proposed, running, verifying, waiting
 from tests.core.world import USER, World
 
@@ -262,3 +262,15 @@ def test_a_cleared_goal_looks_paused_by_the_user_to_its_worker():
         assert as_cleared(goal) == evolve(
             goal, status="paused", pause_kind="user", last_reason="The goal was cleared.", wake_at=None, open_turn=None
         )
+
+
+def test_a_new_goal_is_ready_and_any_change_of_it_is_a_new_version():
+    world = World()
+    assert (world.pursuit.phase, world.goal.version) == (Ready(), 1)
+    assert [world.do(*COMMANDS[command]).version for command in ("pause", "edit", "resume", "wake")] == [2, 3, 4, 4]
+
+
+def test_the_users_words_leave_the_reason_for_a_stop():
+    world = World()
+    world.do(events.Pause, "Lunch."), world.speak()
+    assert world.goal.last_reason == "Lunch."

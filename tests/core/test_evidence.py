@@ -3,10 +3,12 @@ import json
 import pytest
 
 from goalkit import Limits, Record
+from goalkit.core import events
 from goalkit.core.evidence import (
     OWN_TOOLS,
     calls_in,
     demotes,
+    draft,
     draft_facts,
     draft_result,
     draft_words,
@@ -15,6 +17,7 @@ from goalkit.core.evidence import (
 )
 from goalkit.core.facts import AgentSaid, ToolAnswered, ToolCalled, UserSaid
 from goalkit.core.marker import mark
+from tests.core.stories import running
 from tests.core.world import FACT, PROSE, USER
 
 SMALL = Limits(record_bytes=1000)
@@ -52,8 +55,8 @@ def test_goalkits_text_read_back_is_no_fact_but_the_marker_hides_no_failure():
     [(600, 400, (600, 400)), (5000, 10, (990, 10)), (10, 5000, (10, 990)), (5000, 5000, (500, 500))],
 )
 def test_output_and_arguments_share_the_limit_of_one_record(output_bytes, arguments_bytes, kept):
-    draft = result("a" * output_bytes, arguments="b" * arguments_bytes)
-    assert (len(draft.content), len(draft.arguments)) == kept
+    cut = result("a" * output_bytes, arguments="b" * arguments_bytes)
+    assert (len(cut.content), len(cut.arguments)) == kept
 
 
 def test_long_words_keep_their_head_and_tail():
@@ -63,7 +66,7 @@ def test_long_words_keep_their_head_and_tail():
 
 def test_every_part_of_a_result_is_in_its_fingerprint():
     drafts = result("a"), result("b"), result("a", "ls"), result("a", arguments=""), result("a", failed=True)
-    assert len({draft.fingerprint for draft in (*drafts, result("a"))}) == 5
+    assert len({each.fingerprint for each in (*drafts, result("a"))}) == 5
 
 
 def test_a_result_pairs_with_the_nearest_earlier_call_of_its_id():
@@ -133,3 +136,13 @@ def test_a_quoted_marker_is_defused_with_escapes_that_json_reads_back():
     assert (opening, json.loads(body), closing) == ("<goalkit>", quoted, "</goalkit>")
     assert "<goalkit>" not in body
     assert "</goalkit>" not in body
+
+
+def test_a_lone_surrogate_cannot_make_a_fingerprint_fail():
+    assert draft(FACT, "\ud800").fingerprint != draft(FACT, "").fingerprint
+
+
+def test_a_record_keeps_every_part_of_its_draft():
+    world = running()
+    world.do(events.Observe, world.turn, (result("3 FAILED", "sh", "pytest", failed=True),))
+    assert world.records == [Record("e1", FACT, "t1", "3 FAILED", "sh", "pytest", True)]

@@ -160,3 +160,10 @@ def test_the_users_words_from_outside_stand_for_the_turn_that_they_fall_in(world
     world.record(PROSE), world.speak(), repeat(world, kinds=(PROSE,)), repeat(world)
     assert world.propose("repeated", ["e2", "e4", world.record()]) is None
     assert [attempt.witness for attempt in world.pursuit.streaks.repetition.attempts] == [2, 4]
+
+
+def test_however_long_it_has_gone_on_it_cites_only_the_last_three_turns(world):
+    for _ in range(5):
+        repeat(world)
+    world.record(), world.propose("repeated")
+    assert recorded(world).evidence_refs == ("e4", "e5", "e6")

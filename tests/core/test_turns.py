@@ -148,16 +148,11 @@ def test_activity_moves_the_last_activity_but_not_the_version():
     assert (world.goal, world.goal.open_turn.last_activity) == (before, 1005)
 
 
-@pytest.mark.parametrize(("worker", "allowed"), [("", False), ("t" * 36, True), ("t" * 37, False), ("\x01" * 7, False)])
+@pytest.mark.parametrize(
+    ("worker", "allowed"), [("", False), ("t", True), ("t" * 36, True), ("t" * 37, False), ("\x01" * 7, False)]
+)
 def test_a_turn_id_must_fit_the_room_that_the_catalog_keeps_for_it(worker, allowed):
     assert (World().send(events.Begin, worker) is None) == allowed
-
-
-@pytest.mark.parametrize("story", [stories.verifying, stories.checkpointing])
-def test_a_takeover_counts_as_activity_in_the_turn_that_it_inherits(story):
-    world = story()
-    world.at += 5
-    assert world.begin(takeover=True).open_turn.last_activity == 1005
 
 
 def test_a_takeover_closes_a_turn_whose_proposal_was_withdrawn():
@@ -170,3 +165,21 @@ def test_a_failed_turn_leaves_the_goal_ready():
     world = World()
     fail(world)
     assert world.pursuit.phase == Ready()
+
+
+@pytest.mark.parametrize(
+    ("story", "event"),
+    [
+        (World, (events.Begin, "t1")),
+        (stories.running, (events.Spend, "t1", 1)),
+        (stories.proposed, (events.Finish, "t1")),
+        (stories.deferred, (events.Begin, "t2")),
+        (stories.verifying, (events.Begin, "t2", True)),
+        (stories.checkpointing, (events.Begin, "t2", True)),
+    ],
+    ids=["begin", "spend", "finish", "second hearing", "inherited verdict", "inherited checkpoint"],
+)
+def test_whatever_a_worker_does_is_a_sign_of_life(story, event):
+    world = story()
+    world.at += 5
+    assert world.do(*event).open_turn.last_activity == 1005

@@ -1,11 +1,23 @@
 import pytest
+from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goalkit import BlockerKind, Limits, Proposal, Record, Verdict, VerificationRequest
 from goalkit.core.evidence import number_of
 from goalkit.core.proposal import INFEASIBLE_POLICY, ProposalStatus
-from goalkit.core.verification import Case, dossier_size, exhibit, open_dossier, record_size, select, unread
+from goalkit.core.text import ESCAPED, clip, escaped_size
+from goalkit.core.verification import (
+    Case,
+    Exhibit,
+    dossier_size,
+    excerpt,
+    exhibit,
+    open_dossier,
+    record_size,
+    select,
+    unread,
+)
 from tests.core.world import FACT
 
 DONE = Proposal(ProposalStatus.COMPLETE, "Done.", ("e1", "e2"))
@@ -123,3 +135,60 @@ def test_an_objective_is_never_cut_to_fit():
 def test_only_a_real_true_accepts(accepted):
     with pytest.raises(TypeError):
         Verdict(accepted, "Fine.")
+
+
+def test_a_dossier_opens_with_every_record_omitted_and_a_reason_cut_to_its_escaped_share():
+    proposal = Proposal(ProposalStatus.COMPLETE, '"' * 1000)
+    dossier, _ = open_dossier("chat", Case("g1", "Ship", proposal, range(3, 10), (), ()), Limits(verifier_bytes=8000))
+    assert (dossier.key, dossier.goal_id, dossier.objective, dossier.omitted) == ("chat", "g1", "Ship", 7)
+    assert 1497 < escaped_size(dossier.proposal.reason) <= 1500
+
+
+def test_the_least_room_for_evidence_is_one_share_in_each_half():
+    def opened(objective):
+        return open_dossier("chat", Case("g1", objective, DONE, range(1, 2), (), ()), Limits(verifier_bytes=8000))
+
+    longest = "a" * (opened("")[1] - 512)
+    assert (opened(longest)[1], opened(longest + "a").code) == (512, "request_too_small")
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments"), [("a" * 99, None), ("a", "b" * 99), ("a" * 99, "b" * 99)], ids=range(3)
+)
+def test_an_excerpt_cuts_whichever_text_is_too_long_and_changes_nothing_else(content, arguments):
+    record = Record("e1", FACT, "t1", content, "sh", arguments, True)
+    cut = evolve(record, content=clip(content, 60, ESCAPED), arguments=arguments and clip(arguments, 40, ESCAPED))
+    assert excerpt(record, 60, 40) == cut
+
+
+def test_an_exhibit_is_whole_as_long_as_it_fits_half_the_room_with_its_comma():
+    record = Record("e1", FACT, "t1", "a" * 500, "t" * 500, "b" * 500)
+    size_bytes = record_size(record) + 1
+    assert exhibit(record, 2 * size_bytes, Limits()) == Exhibit(record, size_bytes)
+    assert exhibit(record, 2 * size_bytes - 1, Limits()).size_bytes < size_bytes
+
+
+@pytest.mark.parametrize(
+    ("sizes", "kept"),
+    [((200, 900, 900), (100, 100, 200)), ((40, 900, 10), (40, 350, 10)), ((40, 10, 900), (40, 10, 350))],
+)
+def test_of_a_tight_share_the_tool_gets_a_quarter_and_the_arguments_a_third_of_the_rest(sizes, kept):
+    tool, arguments, content = ("a" * size for size in sizes)
+    frame_bytes = record_size(Record("e1", FACT, "t1", "", "", "", True)) + 1
+    shown = exhibit(Record("e1", FACT, "t1", content, tool, arguments, True), 2 * (frame_bytes + 400), Limits())
+    cut = shown.record
+    assert tuple(map(escaped_size, (cut.tool, cut.arguments, cut.content))) == kept
+    assert (cut.failed, shown.size_bytes) == (True, frame_bytes + 400)
+
+
+@pytest.mark.parametrize(("spare_bytes", "omitted"), [(0, 0), (-1, 1)])
+def test_the_newest_run_takes_the_room_to_the_last_byte(spare_bytes, omitted):
+    case = Case("g1", "Ship", DONE, range(1, 4), (), ())
+    exhibits = {number: Exhibit(Record(f"e{number}", FACT, "t1", "a"), 100) for number in case.records}
+    assert select(case, exhibits, 300 + spare_bytes, Limits())[1] == omitted
+
+
+def test_a_share_is_counted_in_escaped_bytes():
+    controls = "\x01" * 256
+    record = Record("e1", FACT, "t1", controls, controls, controls)
+    assert exhibit(record, 1000, Limits()).size_bytes <= 500
