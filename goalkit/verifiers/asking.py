@@ -114,7 +114,13 @@ class Model:
             )
         if kind == "APIConnectionError" and (request := getattr(error, "request", None)):
             return f"{self.name} could not be reached at {request.url.netloc.decode()}: {error.__cause__ or error}"
-        if getattr(error, "status_code", None) == 413 or _TOO_LONG.search(cause):
+        status = getattr(error, "status_code", None)
+        if status == 404:
+            return (
+                f"{self.name} was not found. Check the model's name and the base URL, which ends in /v1 for the "
+                f"openai SDK but not for the anthropic SDK. {cause}"
+            )
+        if status == 413 or _TOO_LONG.search(cause):
             size_bytes = len(question.messages[0].encode())
             return (
                 f"The request, with {size_bytes} bytes of data, is too long for {self.name}. "

@@ -140,6 +140,12 @@ def test_a_request_too_long_for_the_window_says_so_and_names_the_setting(serve, 
 
 
 @only_sync
+def test_a_base_url_with_one_v1_too_many_is_pointed_out(serve, kind):
+    server, _ = serve([])
+    assert "the base URL, which ends in /v1 for" in str(failure(connect(f"{server.url}/v1", kind)))
+
+
+@only_sync
 def test_a_server_that_is_not_there_is_named_without_its_password(kind):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
