@@ -144,4 +144,5 @@ def _escaped_fit(text: str, room: int) -> int:
 
 
 def speed_up_constructor(cls: type, names: tuple[str, ...], defaults: tuple[object, ...], /) -> None:
-    """The twin of the compiled constructor is the class's own `__init__`, so there is nothing to do."""
+    """Make `cls(...)` quicker. Its `__init__` must do nothing but store its arguments in the slots `names`."""
+    # The twin of the compiled constructor is the class's own __init__, so there is nothing to do.
