@@ -65,10 +65,11 @@ cdef inline Py_ssize_t place_of(name, tuple keywords) noexcept:
 
 def speed_up_constructor(type cls, tuple names, tuple defaults, /):
     """Make `cls(...)` quicker. Its `__init__` must do nothing but store its arguments in the slots `names`."""
+    slots = {name: slot for name, slot in vars(cls).items() if isinstance(slot, MemberDescriptorType)}
+    if slots.keys() != set(names) or cls.__new__ is not object.__new__:
+        return  # filling its own slots would not build it: it inherits a field, caches its hash, or has a __new__
     cdef _Layout layout = _Layout()
     layout.names, layout.defaults = names, defaults
-    layout.slots = tuple([vars(cls)[name] for name in names])
-    if not all([isinstance(slot, MemberDescriptorType) for slot in layout.slots]):
-        raise TypeError(f"{cls.__name__} does not keep its fields in slots")
+    layout.slots = tuple([slots[name] for name in names])
     layouts[cls] = layout
     set_vectorcall(cls, construct)

@@ -1,0 +1,76 @@
+"""The compiled constructor itself. tests/core/test_hot.py holds its records equal to those of attrs."""
+
+import gc
+import sys
+
+import pytest
+from attrs import frozen
+
+
+def python_calls(function, *arguments):
+    names, before = [], sys.getprofile()
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_name))
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(before)
+    return names
+
+
+@pytest.fixture
+def pair(speedups):
+    @frozen
+    class Pair:
+        first: object
+        second: object = object()
+
+    assert "__init__" in python_calls(Pair, 1)
+    speedups.speed_up_constructor(Pair, ("first", "second"), Pair.__init__.__defaults__)
+    return Pair
+
+
+def test_a_good_call_does_not_go_through_init(pair):
+    assert "__init__" not in python_calls(pair, 1)
+
+
+def test_no_call_gains_or_loses_a_reference(pair):
+    value = object()
+    watched = value, pair(value).second
+    gc.collect()  # attrs leaves the class without slots behind, which holds the default too
+    before = [*map(sys.getrefcount, watched)]
+    for _ in range(100):
+        pair(value), pair(value, value), pair(second=value, first=value)
+        with pytest.raises(TypeError):
+            pair(value, first=value)
+    assert [*map(sys.getrefcount, watched)] == before
+
+
+def test_a_cached_hash_still_works(speedups):
+    @frozen(cache_hash=True)
+    class Key:
+        value: int
+
+    speedups.speed_up_constructor(Key, ("value",), ())
+    assert {Key(1): "found"}[Key(1)] == "found"
+
+
+def test_an_inherited_field_is_still_filled(speedups, pair):
+    @frozen
+    class Triple(pair):
+        third: int = 3
+
+    speedups.speed_up_constructor(Triple, ("first", "second", "third"), Triple.__init__.__defaults__)
+    assert (Triple(1).first, Triple(1).third) == (1, 3)
+
+
+def test_a_new_method_still_runs(speedups):
+    @frozen
+    class Refused:
+        value: int
+
+        def __new__(cls, value):
+            raise ValueError("refused")
+
+    speedups.speed_up_constructor(Refused, ("value",), ())
+    with pytest.raises(ValueError, match="refused"):
+        Refused(1)
