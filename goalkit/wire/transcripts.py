@@ -83,13 +83,20 @@ class _Source:
             return _decode(self.text, at)
         except json.JSONDecodeError as error:
             start = "" if error.lineno == self.line(at) else f", in the value that starts on line {self.line(at)}"
-            found = self.text[error.pos : error.pos + _SHOWN_CHARS]
-            cause = f"{error.msg.removesuffix(' at')} at {found!r}" if found else "the file ends too soon"
-            raise InputError(f"line {error.lineno}, column {error.colno}: not JSON: {cause}{start}.") from None
+            raise InputError(f"line {error.lineno}, column {error.colno}: not JSON: {_cause(error)}{start}.") from None
         except RecursionError:
             raise self.error(at, "", "the JSON is nested too deeply") from None
         except ValueError:
             raise self.error(at, "", "a number has too many digits") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + _SHOWN_CHARS]
+    if not found:
+        return "the file ends too soon"
+    if found[0] in "\r\n":  # anywhere but in a string, it would have been skipped
+        return "the line ends inside a string"
+    return f"{error.msg.removesuffix(' at')} at {found!r}"
 
 
 def _text_of(data: bytes) -> str:

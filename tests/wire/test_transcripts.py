@@ -118,6 +118,8 @@ BAD = {"role": "tool", "content": "ok"}
         (lines(CHAT, {"type": "user", "message": USER}), "line 2: expected a message with a `role`"),
         (lines(CHAT, "text"), "line 2: expected a message with a `role`"),
         (lines(CHAT) + "[oops]", "line 2, column 2: not JSON: Expecting value at 'oops]'"),
+        ('[]\n[{"role": "us\n[]', "line 2, column 14: not JSON: the line ends inside a string"),
+        ('[]\r\n[{"role": "us\r\n[]', "line 2, column 14: not JSON: the line ends inside a string"),
         (lines({"input": "2 + 2", "output": "4"}), "line 1: expected a message with a `role`"),
         ('{"messages": [\n' + lines(CHAT), "the file ends too soon, in the value that starts on line 1"),
         (b'[]\n["caf\xe9"]', "line 2: not UTF-8 text"),
