@@ -16,7 +16,7 @@ from goalkit.blocks.step import find_block, step
 from goalkit.core.refusal import Refusal
 from goalkit.errors import InputError
 from goalkit.runtime.context_reading import decompress, search
-from goalkit.runtime.reading import key_of, read_each
+from goalkit.runtime.reading import key_of, read_each, store_of
 from goalkit.runtime.requests import Operation
 from goalkit.stores.base import Head, Store
 from goalkit.wire.arguments import refuse
@@ -55,8 +55,7 @@ class ContextOperations:
         limits: ContextLimits = ContextLimits(),  # noqa: B008  # it is immutable
         count_tokens: CountTokens | None = None,
     ) -> None:
-        if not isinstance(store, Store):
-            raise InputError(f"store must come from open_store, and not be {type(store).__name__}.")
+        store = store_of(store)
         if not isinstance(limits, ContextLimits):
             raise InputError(f"limits must be ContextLimits, not {type(limits).__name__}.")
         if count_tokens is not None and not callable(count_tokens):

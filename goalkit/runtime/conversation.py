@@ -17,7 +17,7 @@ from goalkit.core.verification import excerpt
 from goalkit.errors import InputError, TransitionError
 from goalkit.runtime.book import Book, error_for
 from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Performer, Verifier
-from goalkit.runtime.reading import key_of, read_each
+from goalkit.runtime.reading import key_of, read_each, store_of
 from goalkit.runtime.requests import Operation
 from goalkit.runtime.work import Work
 from goalkit.stores.base import Store
@@ -38,11 +38,9 @@ class Conversation:
         limits: Limits,
         prose_tools: Iterable[str],
     ) -> None:
-        if not isinstance(store, Store):
-            raise InputError(f"store must come from open_store, not be a {type(store).__name__}.")
         if isinstance(prose_tools, str):
             raise InputError("prose_tools is a collection of names, not one name.")
-        self.book = Book(store, key_of(key), instance_of(limits, Limits, "limits"))
+        self.book = Book(store_of(store), key_of(key), instance_of(limits, Limits, "limits"))
         self.performer = Performer(
             self.book, verifier, extractive_checkpointer if checkpointer is None else checkpointer
         )

@@ -16,7 +16,7 @@ from attrs import evolve
 from goalkit.core.goal import Goal, Status, goal_in
 from goalkit.errors import InputError
 from goalkit.runtime.book import log
-from goalkit.runtime.reading import key_of
+from goalkit.runtime.reading import key_of, store_of
 from goalkit.stores.base import PAGE_BYTES, Append, Store, taken
 from goalkit.wire.context.stored import TALLY, Tally
 from goalkit.wire.export import LENGTHS, ExportReader, end_line, header_line, value_line
@@ -37,7 +37,7 @@ def list_conversations(store: Store, *, status: Status | str | None = None) -> I
     if status is not None and status not in [*Status]:
         raise InputError(f"A status is one of {', '.join(Status)}, not {status!r}.")
     label = None if status is None else Status(status).value
-    goals = ((key, goal_in(ledger.state)) for key, ledger in _scan(_checked(store), LEDGER, label))
+    goals = ((key, goal_in(ledger.state)) for key, ledger in _scan(store_of(store), LEDGER, label))
     if status is not None:
         return goals
     contexts = ((key, None) for key, _ in _scan(store, TALLY, None))
@@ -50,7 +50,7 @@ def delete_conversation(store: Store, key: str) -> bool:
 
     Its open turn, in any process, goes stale.
     """
-    deleted = _checked(store).delete(key_of(key))
+    deleted = store_of(store).delete(key_of(key))
     if deleted:
         log.info("%r: deleted", key)
     return deleted
@@ -60,7 +60,7 @@ def export_conversation(store: Store, key: str, file: BinaryIO) -> None:
     """Write a conversation, as it is at one moment, to a binary file as JSON Lines. Its workers may carry on."""
     key = key_of(key)
     _require_binary(file)
-    with _checked(store).snapshot(key) as snapshot:
+    with store_of(store).snapshot(key) as snapshot:
         values = {sheet: head.value for sheet in LENGTHS if (head := snapshot.load(key, sheet, None))}
         if not values:
             raise InputError(f"The store has no conversation {key!r}.", code="unknown_key")
@@ -87,7 +87,7 @@ def import_conversation(store: Store, file: BinaryIO, *, key: str | None = None)
     try:
         reader = ExportReader(text)
         key = key_of(reader.key if key is None else key)
-        with _checked(store).founding(key) as draft:
+        with store_of(store).founding(key) as draft:
             for sheet, value in reader.sheets():
                 _copy_sheet(reader, draft, key, sheet, value)
     finally:
@@ -130,12 +130,6 @@ def _scan(store: Store, sheet: Sheet[T], label: str | None) -> Iterator[tuple[st
     while page := store.scan(sheet, label, after, _PAGE_SHEETS):
         yield from page
         after = page[-1][0]
-
-
-def _checked(store: object) -> Store:
-    if not isinstance(store, Store):
-        raise InputError(f"store must come from open_store, not be a {type(store).__name__}.")
-    return store
 
 
 def _require_binary(file: object) -> None:

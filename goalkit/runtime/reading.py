@@ -19,6 +19,12 @@ _KEY_BYTES = 512
 _PAGE_ITEMS = 1000
 
 
+def store_of(value: object) -> Store:
+    if not isinstance(value, Store):
+        raise InputError(f"store must come from open_store, not be a {type(value).__name__}.")
+    return value
+
+
 def key_of(value: object) -> str:
     """A conversation's key, if every store can index it."""
     key = text_of(value, "key")
