@@ -72,8 +72,6 @@ def _actions(turn: _Action | Sequence[_Action]) -> list[_Action]:
     # Checked now: during a run, the error would only be one more failed turn.
     actions = list(turn) if isinstance(turn, Sequence) and not isinstance(turn, str) else [turn]
     for action in actions:
-        if isinstance(action, type) or not (
-            isinstance(action, str | Mapping | Exception) or callable(action)
-        ):
+        if isinstance(action, type) or not (isinstance(action, str | Mapping | Exception) or callable(action)):
             raise InputError(f"An action is text, a mapping, an exception or a function, not {action!r}.")
     return actions

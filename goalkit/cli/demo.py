@@ -37,15 +37,11 @@ _SCENES = (
     ("2. A goal that cannot be met stops at once.", "Sort the dates in holidays.csv", Status.BLOCKED),
 )
 
-_FAREWELL = (
-    'Now with your own agent:\n  goalkit run "Make the tests pass" --agent "YOUR-AGENT" --check "pytest -q"'
-)
+_FAREWELL = 'Now with your own agent:\n  goalkit run "Make the tests pass" --agent "YOUR-AGENT" --check "pytest -q"'
 
 
 def register(commands: Commands) -> None:
-    add_command(
-        commands, "demo", _demo, "watch a scripted agent at work; needs no key or network", stored=False
-    )
+    add_command(commands, "demo", _demo, "watch a scripted agent at work; needs no key or network", stored=False)
 
 
 def _demo(arguments: argparse.Namespace) -> int:

@@ -81,9 +81,7 @@ def budget_from(arguments: argparse.Namespace, base: Budget) -> Budget | None:
     """`base` with the budget flags applied, or None if there were none."""
     if arguments.max_turns is None and arguments.max_time is None:
         return None
-    return attrs.evolve(
-        base, turns=arguments.max_turns or base.turns, seconds=arguments.max_time or base.seconds
-    )
+    return attrs.evolve(base, turns=arguments.max_turns or base.turns, seconds=arguments.max_time or base.seconds)
 
 
 def count(text: str) -> int:

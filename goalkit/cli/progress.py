@@ -118,6 +118,4 @@ def _last_lines(text: str) -> str:
     lines = text.strip().replace("\r\n", "\n").replace("\r", "\n").rsplit("\n", _SHOWN_LINES)
     if len(lines) > _SHOWN_LINES:
         lines[0] = "…"
-    return "\n".join(
-        line if len(line) <= _SHOWN_LINE_CHARS else f"{line[:_SHOWN_LINE_CHARS]}…" for line in lines
-    )
+    return "\n".join(line if len(line) <= _SHOWN_LINE_CHARS else f"{line[:_SHOWN_LINE_CHARS]}…" for line in lines)

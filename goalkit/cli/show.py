@@ -43,9 +43,7 @@ def _status(arguments: argparse.Namespace) -> int:
             "Now": _activity(goal),
             "Next": wording.next_step(goal, place),
         }
-        terminal.say(
-            "\n".join(wording.labelled(f"{label:<11}", text) for label, text in rows.items() if text)
-        )
+        terminal.say("\n".join(wording.labelled(f"{label:<11}", text) for label, text in rows.items() if text))
     return Exit.OK
 
 

@@ -13,9 +13,7 @@ from typing import TextIO
 _STYLING = re.compile(r"\x1b\[[0-9;:]*[mK]")
 # All controls but tab and newline; line separators; direction overrides; lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_PASSWORD = re.compile(
-    r"(postgres(?:ql)?://[^\s:/]{0,256}:)\S{1,1024}(?=@)|(://[^\s:/]{0,256}:)[^\s/]+(?=@)"
-)
+_URL_PASSWORD = re.compile(r"(postgres(?:ql)?://[^\s:/]{0,256}:)\S{1,1024}(?=@)|(://[^\s:/]{0,256}:)[^\s/]+(?=@)")
 _QUERY_PASSWORD = re.compile(r"([?&](?:ssl)?password=)[^\s&'\"]+")
 
 

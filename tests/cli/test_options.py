@@ -22,8 +22,6 @@ def test_an_operator_needs_a_shell(text):
     assert "without a shell" in shell_warning("--check", text)
 
 
-@pytest.mark.parametrize(
-    "text", ["sh -c 'a && b'", 'grep "a\\"|b" f', r"find -exec a {} \;", "a\n", "a 'b\nc'"]
-)
+@pytest.mark.parametrize("text", ["sh -c 'a && b'", 'grep "a\\"|b" f', r"find -exec a {} \;", "a\n", "a 'b\nc'"])
 def test_a_quoted_operator_is_text(text):
     assert shell_warning("--check", text) is None

@@ -112,9 +112,7 @@ def test_a_child_left_behind_is_ended_and_not_waited_for():
 
 
 def test_a_daemon_that_holds_the_pipe_is_not_waited_for():
-    outcome = run(
-        python("import subprocess as s; print(s.Popen(['sleep', '60'], start_new_session=True).pid)")
-    )
+    outcome = run(python("import subprocess as s; print(s.Popen(['sleep', '60'], start_new_session=True).pid)"))
     try:
         assert outcome.passed
         assert not is_gone(int(outcome.output))
