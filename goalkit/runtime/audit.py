@@ -141,7 +141,8 @@ class _Auditor:
             yield from self._follow(journal, records)
         self.seq = None
         _require(replay.check_ledger(stored, self.followed))
-        yield from self._check_end(journal)
+        yield from self._check_end(journal, f"The journal goes on after entry {stored.entries}")
+        yield from self._check_end(records, f"The records go on after number {stored.state.last_record}")
         return (yield from self._acceptance(stored.state))
 
     def _follow(self, journal: _Cursor[Entry], records: _Cursor[Record]) -> Operation[None]:
@@ -173,17 +174,16 @@ class _Auditor:
         if isinstance(given.event, Judged) and result.notes[0].cause is Cause.VERIFIER_ACCEPT:
             self._accepted = seq, given.event
 
-    def _check_end(self, journal: _Cursor[Entry]) -> Operation[None]:
-        """An entry past the end is a live goal's newest, or shows that the stored state was lost or put back."""
+    def _check_end(self, log: _Cursor[T], problem: str) -> Operation[None]:
+        """An item past the end is a live goal's newest, or shows that the stored state was lost or put back."""
         try:
-            yield from journal.take(1)
+            yield from log.take(1)
         except StoreError as error:
             if error.code == "store_incomplete":
                 return
             raise
         if (yield from self._book.read()).entries == self.followed.entries:
-            message = f"The journal goes on after entry {self.followed.entries}, where the stored state stops."
-            raise _Found(Refusal("state_differs", message))
+            raise _Found(Refusal("state_differs", f"{problem}, where the stored state stops."))
 
     def _acceptance(self, state: State) -> Operation[Acceptance | None]:
         if not (state.pursuit and isinstance(state.pursuit.phase, Complete | Blocked)):

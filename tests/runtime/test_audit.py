@@ -157,6 +157,12 @@ DAMAGE = {
     "the state": (swap_state('"turns":1,', '"turns":9,'), None, "state_differs", "state.pursuit.meter.turns"),
     "the count of entries": (swap_state('"entries":10', '"entries":9'), None, "state_differs", "entries"),
     "a state cut off": ("UPDATE sheets SET body = substr(body, 1, 20)", None, "unreadable", "damaged"),
+    "a record that no entry brought": (
+        "INSERT INTO items SELECT key, log, 3, body FROM items WHERE log = 'records' AND number = 2",
+        None,
+        "state_differs",
+        "records go on after number 2",
+    ),
     "a lost state": ("DELETE FROM sheets", None, "state_differs", "goes on after entry 0"),
 }
 
