@@ -161,6 +161,16 @@ def a_proposal_stands_on_this_revision(edge):
     )
 
 
+@check(Subject.TRANSITION, commands._without_proposal)
+def no_proposal_outlives_its_question(edge):
+    """An edit, a new goal or the user's words leave no proposal to be judged. Only `Propose` makes or changes one."""
+    held = _held(edge.after.phase)
+    heard = any(record.proof_kind is ProofKind.USER_INPUT for record in edge.result.records)
+    if heard or isinstance(edge.event, events.Create | events.Replace | events.Edit):
+        return held is None
+    return isinstance(edge.event, events.Propose) or held in (None, _held(edge.before.phase))
+
+
 # Turns and commands.
 
 
@@ -393,6 +403,13 @@ def _catalog(world):
 def _waits(phase):
     asked = phase.asks if isinstance(phase, Running) else getattr(phase, "turn", None)
     return isinstance(phase, Waiting) or (asked is not None and asked.wake_at is not None)
+
+
+def _held(phase):
+    """The proposal that may yet be judged."""
+    if isinstance(phase, Paused):
+        return _held(phase.deferred)
+    return getattr(phase.asks if isinstance(phase, Running) else phase, "proposal", None)
 
 
 def _is_usable(claims):

@@ -9,7 +9,7 @@ from goalkit.core.catalog import Window
 from goalkit.core.checkpoint import Stall
 from goalkit.core.proposal import Repetition
 from goalkit.core.refusal import Refusal
-from goalkit.core.state import Blocked, Complete, Ready, Verifying, Withdrawn
+from goalkit.core.state import Blocked, Complete, Paused, Ready, Verifying, Withdrawn
 from goalkit.core.transition import Transition, Verify
 from tests.explorer import __main__ as command
 from tests.explorer import scopes
@@ -95,6 +95,10 @@ FAULTS = {
     "a_proposal_stands_on_this_revision": (
         sets(events.Propose, f"{PHASE}.asks.proposal.evidence_refs", ("e9",)),
         "begin, complete",
+    ),
+    "no_proposal_outlives_its_question": (
+        sets(events.Edit, PHASE, lambda state: state.pursuit.phase, in_phase(Paused)),
+        "begin, complete, finish, verifier raises, edit",
     ),
     "one_turn_is_open_at_most": (misreads(events.Begin, lambda event, _: evolve(event, takeover=True)), "begin, begin"),
     "a_stale_event_changes_nothing": (
