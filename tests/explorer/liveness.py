@@ -44,12 +44,16 @@ def every_stop_can_be_left(world, step):
 
 @check(Subject.STATE, turns.work)
 def a_completion_can_reach_the_verifier(world, step):
-    """In every running turn that has no proposal yet, a completion reaches the verifier, whatever it cites."""
-    if not isinstance(world.phase, Running) or world.phase.asks.proposal:
+    """In every running turn a completion reaches the verifier; after a blocker, once the user's words withdraw it."""
+    if not isinstance(world.phase, Running):
         return True
-    oldest = tuple(record.ref for record in world.citable[: world.limits.proposal_refs])
-    proposal = Proposal(ProposalStatus.COMPLETE, "Done.", oldest)
-    world = _after(world, events.Propose(world.now, world.worker, proposal), step)
+    proposal = world.phase.asks.proposal
+    if proposal and proposal.blocker_kind:
+        world, proposal = _after(world, MOVES["speak"](world), step), None
+    if proposal is None:
+        oldest = tuple(record.ref for record in world.citable[: world.limits.proposal_refs])
+        proposal = Proposal(ProposalStatus.COMPLETE, "Done.", oldest)
+        world = _after(world, events.Propose(world.now, world.worker, proposal), step)
     errand = _after(world, MOVES["finish"](world), step).errand
     return isinstance(errand, Verify) and errand.case.proposal == proposal
 

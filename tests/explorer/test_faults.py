@@ -164,6 +164,13 @@ def test_a_turn_that_cannot_end_is_no_stop():
         explore(scope_of("fact"), step=refuses(events.Finish), checks=only("every_run_stops"))
 
 
+def test_a_completion_that_is_lost_after_it_was_recorded_is_caught():
+    faulty = sets(events.Observe, f"{PHASE}.asks.ready", False)
+    with pytest.raises(Violation) as caught:
+        explore(scope_of("complete, fact"), step=faulty, checks=only("a_completion_can_reach_the_verifier"))
+    assert caught.value.trace == ["create", "begin", "complete", "fact"]
+
+
 def test_a_key_that_merges_unlike_states_is_caught():
     with pytest.raises(Violation, match="merged_states_behave_alike"):
         explore(scope_of("complete"), checks=(), key_of=lambda world, scope: type(world.phase), compare_every=1)
