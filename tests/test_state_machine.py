@@ -44,9 +44,8 @@ def in_a_turn(machine):
 
 
 class Host(RuleBasedStateMachine):
-    def __init__(self, causes):
+    def __init__(self):
         super().__init__()
-        self.causes = causes
         self.folder = tempfile.TemporaryDirectory()
         self.serial = count()
         self.faults = deque()
@@ -335,7 +334,6 @@ class Host(RuleBasedStateMachine):
         try:
             self.ruling, self.answer = "reject", "default"
             if self.user.goal:
-                self.causes.update(entry.cause for entry in self.user.history())
                 with suppress(TransitionError):
                     self.user.resume()
                 self.user.wake()
@@ -350,8 +348,21 @@ class Host(RuleBasedStateMachine):
             self.folder.cleanup()
 
 
+def test_the_rules_can_reach_each_ending():
+    """Rules that never got this far would pass whatever the runtime did. Scripted, since draws vary by version."""
+    host = Host()
+    host.create(Budget(turns=8))
+    try:
+        host.begin("reject", ())
+        host.overflow_turn_after_turn("all claims", "验证")
+        host.make_each_case("reject", "ok ")
+        causes = {entry.cause for entry in host.user.history()}
+    finally:
+        host.teardown()
+    assert causes >= {"complete", "blocked", "usage_limited", "checkpoint", "verifier_reject", "takeover"}
+
+
 def test_random_runs_keep_the_promises():
-    causes = set()
     seeded = settings(
         max_examples=30,
         stateful_step_count=25,
@@ -359,6 +370,4 @@ def test_random_runs_keep_the_promises():
         deadline=None,
         suppress_health_check=[HealthCheck.too_slow],
     )
-    run_state_machine_as_test(lambda: Host(causes), settings=seeded)
-    # Runs that never get this far would pass whatever the runtime did.
-    assert causes >= {"complete", "blocked", "usage_limited", "checkpoint", "verifier_reject", "takeover"}
+    run_state_machine_as_test(Host, settings=seeded)
