@@ -12,6 +12,7 @@ from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
 
 import goalkit
 from goalkit.integrations.temporal import GoalHandle, Standing
+from goalkit.integrations.temporal.messages import Verb
 from goalkit.testing import ScriptedAgent, ScriptedVerifier
 from tests.integrations.temporal_rig import DONE, KEY, SOON, on_event_loop, rig_for, stuck, until
 
@@ -183,13 +184,17 @@ async def test_a_refused_command_fails_its_update_and_not_the_workflow(store):
         assert refusal.value.code == "already_active"
         with pytest.raises(goalkit.ConflictError, match="not 99"):
             await rig.goal.pause(expect=99)
-        for name, argument, message in [
-            ("edit", {}, "text must be text"),
-            ("resume", {"budget": {"turn": 5}}, "A budget's fields are"),
-            ("pause", {"expect": "five"}, "Failed decoding arguments"),
+        for name, arguments, message in [
+            ("edit", [{}], "text must be text"),
+            ("edit", [], "text must be text"),
+            ("record_user", [], "text must be text"),
+            ("resume", [{"budget": {"turn": 5}}], "A budget's fields are"),
+            ("pause", [{"expect": "five"}], "Failed decoding arguments"),
+            *((verb, [None], "one JSON object") for verb in Verb),
+            ("pause", [{}, {}], "3 were given"),
         ]:
             with pytest.raises(WorkflowUpdateFailedError) as failure:
-                await rig.execution.execute_update(name, argument)
+                await rig.execution.execute_update(name, args=arguments)
             assert message in str(failure.value.cause)
         assert (await rig.execution.describe()).status == WorkflowExecutionStatus.RUNNING
         assert rig.causes() == ["create", "turn_started"]

@@ -83,7 +83,7 @@ class GoalWorkflow:
         return await self._obey(Verb.RESUME, arguments)
 
     @workflow.update
-    async def edit(self, arguments: Arguments) -> Standing:
+    async def edit(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
         return await self._obey(Verb.EDIT, arguments)
 
     @workflow.update
@@ -91,8 +91,18 @@ class GoalWorkflow:
         return await self._obey(Verb.WAKE, arguments)
 
     @workflow.update
-    async def record_user(self, arguments: Arguments) -> Standing:
+    async def record_user(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
         return await self._obey(Verb.RECORD_USER, arguments)
+
+    @pause.validator
+    @resume.validator
+    @edit.validator
+    @wake.validator
+    @record_user.validator
+    def _admit(self, arguments: Arguments = _NO_ARGUMENTS) -> None:
+        """Turn away a null or a second input. Past here, either fails the workflow task for ever."""
+        if not isinstance(arguments, Arguments):
+            raise ApplicationError("A command's input is one JSON object, with text, budget or expect.")
 
     async def _advance(self) -> Standing | None:
         """Do what the store calls for next. Returns the standing if there will be nothing more to do."""
