@@ -134,6 +134,15 @@ CLAIMS = Scope(
     turn_records=5,
     other_limits=evolve(_SMALL, checkpoint_stalls=2),
 )
+# A takeover weighs a pending checkpoint afresh, under the new worker's limits.
+REOPENED = Scope(
+    "reopened",
+    _turns(1),
+    Limits(claims=3, catalog_entries=4, checkpoint_stalls=2, takeovers=2),
+    "take over, five facts, all claims",
+    turn_records=5,
+    other_limits=evolve(_SMALL, checkpoint_stalls=2, takeovers=2),
+)
 BYTES = Scope(
     "bytes",
     _turns(2),
@@ -142,7 +151,7 @@ BYTES = Scope(
     turn_records=4,
 )
 
-QUICK = (COMMANDS, WORKERS, ENDINGS, TOKENS, TIME, IDLENESS, BLOCKERS, TOUR, REPEATS, STALLS, CLAIMS, BYTES)
+QUICK = (COMMANDS, WORKERS, ENDINGS, TOKENS, TIME, IDLENESS, BLOCKERS, TOUR, REPEATS, STALLS, CLAIMS, REOPENED, BYTES)
 
 
 def _deepen(scope, more_moves, **bounds):
@@ -161,5 +170,6 @@ DEEP = (
     _deepen(REPEATS, "edit", records=4),
     _deepen(STALLS, "complete, reject, verifier raises"),
     _deepen(CLAIMS, "edit, no claims, accept", budget=_turns(2)),
+    REOPENED,
     _deepen(BYTES, "edit, checkpointer raises", turn_records=6),
 )
