@@ -116,6 +116,24 @@ async def test_start_has_the_store_looked_at_now_and_drives_a_replacement(store)
 
 
 @on_event_loop
+async def test_run_does_not_report_the_stop_of_a_deleted_conversation(store):
+    async def agent(turn):
+        await asyncio.sleep(0.2)
+        await turn.record_tool("step", turn.id)
+
+    async with rig_for(store, poll_seconds=3600) as rig, rig.worker(agent):
+        rig.runtime.pause()
+        for number in range(9):
+            rig.runtime.edit(f"Do job {number}")
+        assert (await rig.goal.run()).status == "paused"
+        # The second stop is the very same standing as the first.
+        for _ in range(2):
+            goalkit.delete_conversation(store, KEY)
+            rig.runtime.create("Start afresh", budget=goalkit.Budget(turns=1))
+            assert (await rig.goal.run()).status == rig.runtime.goal.status == "usage_limited"
+
+
+@on_event_loop
 async def test_a_pause_cancels_an_async_agent_though_turns_fill_every_slot(store):
     prompts, cancelled = [], []
 

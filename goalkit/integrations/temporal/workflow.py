@@ -71,6 +71,11 @@ class GoalWorkflow:
     async def look(self) -> Standing:
         """Say where the goal stands, and nudge."""
         seen = await self._look(_BRIEFLY)
+        # Versions start again after a delete, so the old conversation's stop would pass for one that is yet to come.
+        stop = workflow.memo_value(STOP_MEMO, None, type_hint=Standing)
+        if stop and stop != seen.standing and stop.version >= seen.standing.version:
+            workflow.upsert_memo({STOP_MEMO: None})
+            self._last_seen = None
         self.nudge()
         return seen.standing
 
