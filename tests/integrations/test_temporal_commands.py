@@ -64,3 +64,15 @@ def test_anothers_command_of_the_same_kind_is_not_taken_for_it(store):
     runtime.record_user("Words")
     list(attempt(store, command))
     assert [entry.cause for entry in runtime.history()] == ["create", "user_message", "user_message"]
+
+
+def test_a_command_that_keeps_losing_to_a_busy_turn_reads_each_entry_once(store, monkeypatch):
+    runtime, command = prepare(store, "chat", Verb.PAUSE)
+    read, numbers_read = store.read, []
+    monkeypatch.setattr(store, "read", lambda *given: numbers_read.extend(given[-1]) or read(*given))
+    pausing = attempt(store, command)
+    for _ in islice(pausing, 30):
+        runtime.record_user("Faster.")
+    list(pausing)
+    assert runtime.goal.status == "paused"
+    assert numbers_read == list(range(2, 32))

@@ -24,29 +24,31 @@ def obey(book: Book, command: Command) -> Operation[None]:
     A commit holds only if nothing was committed since its read, which came before the check. So no twin can land
     between the two. `expect` cannot do this: a turn changes the version, and the user's words need not.
     """
-    event = _event_of(command, book.limits)
+    event, checked = _event_of(command, book.limits), command.after_entry
+
+    def has_landed() -> Operation[bool]:
+        """It reads each entry once, or every race lost to a busy turn would make the next harder to win."""
+        nonlocal checked
+        newest = (yield from book.read()).entries
+        while unread := range(checked + 1, newest + 1):
+            entries: Sequence[Entry] = yield book.store.read, (book.key, JOURNAL, unread[:_JOURNAL_PAGE])
+            if any(each.at == event.at and each.input and type(each.input.event) is type(event) for each in entries):
+                return True
+            checked += len(entries)
+        return False
+
     applying, answer = book.apply(event), None
     while True:
         try:
             request = applying.send(answer)
         except StopIteration as stop:
             # A twin that landed just now would be the cause of the refusal.
-            if isinstance(stop.value, Refusal) and not (yield from _has_landed(book, event, command.after_entry)):
+            if isinstance(stop.value, Refusal) and not (yield from has_landed()):
                 raise error_for(stop.value) from None
             return
-        if (yield from _has_landed(book, event, command.after_entry)):
+        if (yield from has_landed()):
             return
         answer = yield request
-
-
-def _has_landed(book: Book, event: events.Event, after_entry: int) -> Operation[bool]:
-    unread = range(after_entry + 1, (yield from book.read()).entries + 1)
-    while unread:
-        entries: Sequence[Entry] = yield book.store.read, (book.key, JOURNAL, unread[:_JOURNAL_PAGE])
-        if any(entry.at == event.at and entry.input and type(entry.input.event) is type(event) for entry in entries):
-            return True
-        unread = unread[len(entries) :]
-    return False
 
 
 def _event_of(command: Command, limits: Limits) -> events.Event:
