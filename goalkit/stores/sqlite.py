@@ -123,6 +123,7 @@ class SqliteStore(Store):
         return [(key, sheet.decode(body)) for key, body in rows]
 
     def delete(self, key: str) -> bool:
+        self._check_file()
         with self._guard():
             with self._transaction():
                 found = self._has(key)
@@ -161,6 +162,7 @@ class SqliteStore(Store):
         """A connection of its own, so that a long transaction keeps no other thread from reading."""
         with self._guard():
             self._db.execute("")  # fails if this one is closed
+        self._check_file()
         return SqliteStore(self._path)
 
     def _has(self, key: str) -> bool:

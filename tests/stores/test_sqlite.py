@@ -1,3 +1,4 @@
+import io
 import sqlite3
 import subprocess
 import sys
@@ -117,3 +118,18 @@ def test_no_write_is_acknowledged_once_the_file_is_deleted(sqlite_target):
         Path(sqlite_target).unlink()
         with pytest.raises(goalkit.StoreError, match="deleted or replaced"):
             runtime.pause()
+
+
+def test_no_operator_works_on_a_file_that_took_the_stores_place(sqlite_target):
+    with goalkit.open_store(sqlite_target) as store:
+        goalkit.Runtime(store, "chat").create("Work")
+        goalkit.export_conversation(store, "chat", file := io.BytesIO())
+        Path(sqlite_target).unlink()
+        for operation in (
+            lambda: goalkit.import_conversation(store, io.BytesIO(file.getvalue()), key="copy"),
+            lambda: goalkit.export_conversation(store, "chat", io.BytesIO()),
+            lambda: goalkit.delete_conversation(store, "chat"),
+        ):
+            with pytest.raises(goalkit.StoreError, match="deleted or replaced"):
+                operation()
+        assert not Path(sqlite_target).exists()
