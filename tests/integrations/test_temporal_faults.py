@@ -101,13 +101,15 @@ async def test_a_silent_workers_turn_is_taken_over_and_its_writes_are_refused(st
         turns.append(turn)
         if len(turns) == 1:
             await stuck(turn)
+        monkeypatch.undo()  # or this turn would be taken for dead too, on a slow machine
         with pytest.raises(goalkit.StaleTurnError):
             await turns[0].record_tool("pytest", "12 passed")
         await turn.call("update_goal", DONE)
 
-    async with rig_for(store, heartbeat_seconds=1, poll_seconds=0.1) as rig, rig.worker(agent):
+    async with rig_for(store, heartbeat_seconds=2, poll_seconds=0.1) as rig, rig.worker(agent):
         await rig.goal.start()
-        await asyncio.sleep(1.5)
+        await until(lambda: turns)
+        await asyncio.sleep(2.5)
         assert len(turns) == 1
         monkeypatch.setattr("temporalio.activity.heartbeat", lambda: None)
         assert (await rig.goal.run()).turn_count == 1
@@ -155,9 +157,13 @@ async def test_a_cancel_lets_an_update_under_way_finish(store):
 
 @on_event_loop
 async def test_a_verifier_that_always_hangs_trips_the_takeover_breaker(store):
+    async def agent(turn):
+        """On a store in memory it never yields, so it cannot overrun its turn."""
+        await turn.call("update_goal", DONE)
+
     timings = {"turn_seconds": 0.1, "heartbeat_seconds": 0.5, "poll_seconds": 0.1}
     limits = goalkit.Limits(takeovers=2)
-    async with rig_for(store, verifier=stuck, limits=limits, **timings) as rig, rig.worker(ScriptedAgent(DONE)):
+    async with rig_for(store, verifier=stuck, limits=limits, **timings) as rig, rig.worker(agent):
         assert (await rig.goal.run()).status == "paused"
         assert "taken over 2 times" in rig.runtime.goal.last_reason
 
