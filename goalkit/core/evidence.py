@@ -91,7 +91,8 @@ def searchable(record: Record) -> str:
 def draft(
     kind: ProofKind, content: str, tool: str | None = None, arguments: str | None = None, failed: bool = False
 ) -> Draft:
-    fingerprint = crc32(content.encode(errors="replace"), crc32(repr((tool, arguments, failed)).encode()))
+    # Not `repr`, which spells a character by this Python's Unicode tables. A fingerprint is stored.
+    fingerprint = crc32(content.encode(errors="replace"), crc32(ascii((tool, arguments, failed)).encode()))
     return Draft(kind, fingerprint, content, tool, arguments, failed)
 
 

@@ -138,6 +138,10 @@ def test_a_quoted_marker_is_defused_with_escapes_that_json_reads_back():
     assert "</goalkit>" not in body
 
 
+def test_a_fingerprint_is_the_same_on_every_python():
+    assert draft(FACT, "验", "sh", "é \U0001fa77").fingerprint == 619409448
+
+
 def test_a_lone_surrogate_cannot_make_a_fingerprint_fail():
     assert draft(FACT, "\ud800").fingerprint != draft(FACT, "").fingerprint
 
