@@ -14,10 +14,10 @@ class MissingExtraError(GoalkitError, ImportError):
 
 @contextmanager
 def needs(extra: str) -> Iterator[None]:
-    """Turn a failed import into a message that says what to install."""
+    """Turn a failed import, of a package that is missing or too old, into a message that says what to install."""
     try:
         yield
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise MissingExtraError(
             f"{error}. This needs goalkit's {extra} extra: in goalkit's source folder, run pip install \".[{extra}]\""
         ) from error

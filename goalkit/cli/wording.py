@@ -37,7 +37,7 @@ def catalog(catalog: Catalog) -> str:
 
 
 def next_step(goal: Goal, place: Place) -> str:
-    carry_on = place.command("run --agent … --check …")
+    carry_on = f"{place.command('run')} with the same --agent, and --check or --judge"
     match goal.status:
         case Status.COMPLETE:
             return ""
