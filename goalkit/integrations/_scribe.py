@@ -53,7 +53,7 @@ class Scribe:
 
     def add_prose_tool(self, name: str) -> None:
         """For a tool that the framework shows to answer in a model's words, in case the host did not name it."""
-        self._work._prose_tools |= {name}
+        self._work.prose_tools |= {name}
 
     def drive(self, operation: Operation[T]) -> Awaitable[T]:
         return async_driver.drive(self._work.book.store, operation)

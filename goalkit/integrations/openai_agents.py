@@ -13,6 +13,7 @@ from goalkit.extras import needs
 from goalkit.integrations._adapter import Adapter, TurnOver, check_options
 from goalkit.integrations._scribe import Scribe
 from goalkit.wire.messages import read_facts
+from goalkit.wire.messages.parts import arguments_text
 from goalkit.wire.tools import GOAL_TOOLS
 from goalkit.wire.toolspec import ToolSpec
 
@@ -180,7 +181,7 @@ class _Hooks(RunHooks[Any]):
     async def on_tool_end(self, context: _Context, agent: Agent[Any], tool: Tool, result: object) -> None:
         # Other tools, such as the shell, do not say here which call ended. The next request shows it.
         if isinstance(tool, FunctionTool) and isinstance(context, ToolContext) and context.tool_call:
-            call = ToolCalled(context.tool_call_id, context.tool_name, context.tool_arguments)
+            call = ToolCalled(context.tool_call_id, context.tool_name, arguments_text(context.tool_arguments))
             [answer] = read_facts([ItemHelpers.tool_call_output_item(context.tool_call, result)], "openai-responses")
             assert isinstance(answer, ToolAnswered)
             failed = self._failures.take(call.call_id) or answer.content in _stock_errors(tool, context)

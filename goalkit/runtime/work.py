@@ -42,7 +42,7 @@ class Work:
         unread: list[Record],
     ) -> None:
         self.id, self.hand_off = permit.id, bool(permit.overdrawn)
-        self.book, self._performer, self._prose_tools = performer.book, performer, prose_tools
+        self.book, self._performer, self.prose_tools = performer.book, performer, prose_tools
         self._opening = pursuit, permit, unread, time.time()
 
     @cached_property
@@ -66,14 +66,14 @@ class Work:
     def record_tool(self, name: str, output: object, arguments: object, failed: bool) -> Operation[str | None]:
         name, output = text_of(name, "name"), text_or_json(output, "output")
         arguments = None if arguments is None else text_or_json(arguments, "arguments")
-        return self._record(draft_result(name, output, arguments, bool(failed), self._prose_tools, self.book.limits))
+        return self._record(draft_result(name, output, arguments, bool(failed), self.prose_tools, self.book.limits))
 
     def record_messages(self, messages: Iterable[object], format: str) -> Operation[list[str]]:
         from goalkit.wire.messages import read_facts  # its many records would slow every `import goalkit`
 
         facts, limits = read_facts(messages, format), self.book.limits
         earlier = yield from self._earlier_calls(unpaired_ids(facts))
-        drafts = tuple(filter(None, draft_facts(facts, earlier, self._prose_tools, limits)))
+        drafts = tuple(filter(None, draft_facts(facts, earlier, self.prose_tools, limits)))
         result = yield from self.book.require(events.Observe(time.time(), self.id, drafts, calls_in(facts, limits)))
         return [record.ref for record in result.records]
 
@@ -122,7 +122,7 @@ class Work:
                     return found
                 if entry.input and isinstance(entry.input.event, events.Observe):
                     for call in reversed(entry.input.event.calls):
-                        if call.call_id in ids and (not turns_back or demotes(call, self._prose_tools)):
+                        if call.call_id in ids and (not turns_back or demotes(call, self.prose_tools)):
                             found.setdefault(call.call_id, call)
             unread = unread[len(entries) :]
         return found
