@@ -62,3 +62,7 @@ def test_rounding_in_the_wrapper_does_not_hide_an_improvement():
     for topic in ("t", "tt", "ttt", "tttt"):
         old, new = (evolve(block("x" * size, range_tokens=1), topic=topic) for size in (101, 100))
         assert judge(new, old, LIMITS, count) is None
+
+
+def test_a_rewrite_that_is_no_improvement_is_told_the_larger_of_its_two_ceilings():
+    assert f"fewer than {WRAPPER + 100}." in verdict("x" * 101, "y" * 100, range_tokens=1).message

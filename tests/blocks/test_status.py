@@ -90,3 +90,12 @@ def test_a_status_visits_only_the_ends_of_a_long_run():
     assert ranges(evolve(board, stretches=Watched(board.stretches))) == [("m2", "m1001", 500_000)]
     assert len(visited) < 100
     assert all(isinstance(place, int) for place in visited)
+
+
+def test_a_gap_with_nothing_to_fold_does_not_hide_the_runs_after_it():
+    assert ranges(after(board_of("s......"), fold(2, 3))) == [("m4", "m5", 1000)]
+
+
+def test_the_one_range_over_everything_starts_at_the_first_message():
+    board = after(board_of("." * 6), fold(2, 4, summary_of(600)))
+    assert ranges(board) == [("m1", "m4", 1100)]
