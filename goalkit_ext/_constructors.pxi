@@ -1,12 +1,13 @@
 # A quicker constructor for frozen records.
 #
-# A frozen attrs class fills each slot through a call of object.__setattr__, which made constructors the
-# largest cost of a turn. CPython lets a class name a C function for its own calls (tp_vectorcall), which is
-# never inherited. This one fills the slots directly, and leaves any call that is wrong to __init__.
+# A frozen attrs class fills each slot through a call of object.__setattr__, which is the largest cost of a
+# turn. CPython lets a class name a C function for its own calls (tp_vectorcall), which is never inherited.
+# This one fills the slots directly, and leaves any call that is wrong to __init__.
 
 from types import MemberDescriptorType
 
 from cpython.object cimport PyTypeObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 cdef extern from "Python.h":
     ctypedef object (*vectorcallfunc)(object, PyObject* const*, size_t, PyObject*)
@@ -16,60 +17,75 @@ cdef extern from "Python.h":
 cdef extern from *:
     """
     #define set_vectorcall(cls, function) (((PyTypeObject *)(cls))->tp_vectorcall = (function))
-    #define fill_slot(slot, record, value) Py_TYPE(slot)->tp_descr_set((slot), (record), (value))
+    #define slot_of(record, slot) ((PyObject **)((char *)(record) + ((PyMemberDescrObject *)(slot))->d_member->offset))
+    #define fill_empty_slot(record, slot, value) (*slot_of(record, slot) = Py_NewRef(value))
     """
     void set_vectorcall(object cls, vectorcallfunc function)
-    int fill_slot(object slot, object record, object value) except -1
+    void fill_empty_slot(object record, PyObject* slot, PyObject* value)
+
+cdef extern from "structmember.h":  # where Python 3.11 defines a slot's offset
+    pass
 
 
 cdef class _Layout:
-    cdef tuple names, slots, defaults
+    cdef tuple names, slots, defaults  # one of each for every parameter
+    cdef tuple derived  # pairs of a slot and the function that fills it
+    cdef Py_ssize_t positional
 
 
 cdef dict layouts = {}
+cdef object REQUIRED = object()
 
 
 cdef object construct(cls, PyObject* const* values, size_t count_and_flag, PyObject* keywords_or_null):
-    cdef _Layout layout = layouts[cls]
+    cdef _Layout layout = <_Layout>layouts[cls]
     cdef tuple keywords = () if keywords_or_null == NULL else <tuple>keywords_or_null
     cdef Py_ssize_t positional = PyVectorcall_NARGS(count_and_flag), used = 0, field, keyword
-    cdef Py_ssize_t required = len(layout.slots) - len(layout.defaults)
+    cdef PyObject* value
 
     record = PyType_GenericAlloc(<PyTypeObject*>cls, 0)
     for field in range(len(layout.slots)):
-        if field < positional:
-            value, used = <object>values[field], used + 1
-        elif (keyword := place_of(layout.names[field], keywords)) >= 0:
-            value, used = <object>values[positional + keyword], used + 1
-        elif field >= required:
-            value = layout.defaults[field - required]
+        if field < min(positional, layout.positional):
+            value, used = values[field], used + 1
+        elif (keyword := place_of(PyTuple_GET_ITEM(layout.names, field), keywords)) >= 0:
+            value, used = values[positional + keyword], used + 1
         else:
-            break
-        fill_slot(layout.slots[field], record, value)
+            value = PyTuple_GET_ITEM(layout.defaults, field)
+            if value == <PyObject*>REQUIRED:
+                break
+        fill_empty_slot(record, PyTuple_GET_ITEM(layout.slots, field), value)
     else:
         if used == positional + len(keywords):
+            for slot, derive in layout.derived:
+                slot.__set__(record, derive(record))
             return record
 
     given = [<object>values[field] for field in range(positional + len(keywords))]
     return type.__call__(cls, *given[:positional], **dict(zip(keywords, given[positional:])))
 
 
-cdef inline Py_ssize_t place_of(name, tuple keywords) noexcept:
+cdef inline Py_ssize_t place_of(PyObject* name, tuple keywords) noexcept:
     """By identity, as names in source code are interned. Any other spelling counts as unused."""
     cdef Py_ssize_t place
-    for place in range(len(keywords)):
-        if keywords[place] is name:
+    for place in range(PyTuple_GET_SIZE(keywords)):
+        if PyTuple_GET_ITEM(keywords, place) == name:
             return place
     return -1
 
 
-def speed_up_constructor(type cls, tuple names, tuple defaults, /):
-    """Make `cls(...)` quicker. Its `__init__` must do nothing but store its arguments in the slots `names`."""
+def speed_up_constructor(type cls, dict derived, /):
+    """Make `cls(...)` quicker. Its `__init__` must only store its arguments, and then each `derived[name](self)`."""
+    init, code = cls.__init__, cls.__init__.__code__
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
     slots = {name: slot for name, slot in vars(cls).items() if isinstance(slot, MemberDescriptorType)}
-    if slots.keys() != set(names) or cls.__new__ is not object.__new__:
+    if slots.keys() != {*names, *derived} or cls.__new__ is not object.__new__:
         return  # filling its own slots would not build it: it inherits a field, caches its hash, or has a __new__
     cdef _Layout layout = _Layout()
-    layout.names, layout.defaults = names, defaults
+    layout.names, layout.positional = names, code.co_argcount - 1
+    defaults = dict(zip(reversed(names[: layout.positional]), reversed(init.__defaults__ or ())))
+    defaults.update(init.__kwdefaults__ or {})
+    layout.defaults = tuple([defaults.get(name, REQUIRED) for name in names])
     layout.slots = tuple([slots[name] for name in names])
+    layout.derived = tuple([(slots[name], derive) for name, derive in derived.items()])
     layouts[cls] = layout
     set_vectorcall(cls, construct)

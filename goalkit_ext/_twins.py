@@ -2,8 +2,10 @@
 
 import operator
 import re
-from collections.abc import Iterable
-from typing import Literal, Protocol
+from collections.abc import Callable, Iterable
+from typing import Literal, Protocol, TypeVar
+
+T = TypeVar("T")
 
 BACKEND: Literal["cython", "python"] = "python"
 
@@ -143,6 +145,6 @@ def _escaped_fit(text: str, room: int) -> int:
     return fits
 
 
-def speed_up_constructor(cls: type, names: tuple[str, ...], defaults: tuple[object, ...], /) -> None:
-    """Make `cls(...)` quicker. Its `__init__` must do nothing but store its arguments in the slots `names`."""
+def speed_up_constructor(cls: type[T], derived: dict[str, Callable[[T], object]], /) -> None:
+    """Make `cls(...)` quicker. Its `__init__` must only store its arguments, and then each `derived[name](self)`."""
     # The twin of the compiled constructor is the class's own __init__, so there is nothing to do.

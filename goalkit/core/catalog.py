@@ -8,6 +8,7 @@ from goalkit.core.limits import Limits
 from goalkit_ext.kernels import catalog_size, entry_size, truncate_json, truncate_utf8
 
 
+@hot
 @frozen
 class CatalogEntry:
     """One line of the catalog. It is sized once, when it is made."""
@@ -34,6 +35,7 @@ class Catalog:
     size_bytes: int
 
 
+@hot
 @frozen
 class Claim:
     """What a checkpoint keeps of some records. goalkit gives it its `ref` (`c7`) when it stores it."""

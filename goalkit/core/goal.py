@@ -49,6 +49,7 @@ class OpenTurn:
     last_activity: float = field(eq=False)
 
 
+@hot
 @frozen(kw_only=True)
 class Goal:
     """A goal at one moment. `budget` is the total granted so far; times are seconds since the epoch."""

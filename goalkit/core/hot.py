@@ -1,22 +1,25 @@
 """A mark for the records that are made in every turn. It changes their speed and nothing else."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from attrs import NOTHING, AttrsInstance, fields
+from attrs import Attribute, AttrsInstance, fields
 
 from goalkit_ext.kernels import speed_up_constructor
 
 T = TypeVar("T", bound=AttrsInstance)
 
+_HOOKS = "__attrs_pre_init__", "__attrs_init__", "__attrs_post_init__"
+
 
 def hot(cls: type[T]) -> type[T]:
-    """Let the extension construct `cls`, which must be plain: no validator, converter, factory or hook."""
-    names = tuple(field.name for field in fields(cls))
-    defaults = tuple(field.default for field in fields(cls) if field.default is not NOTHING)
-    # A plain class's __init__ takes its fields in order, has their very defaults, and calls nothing else.
-    init = cls.__init__
-    parameters = init.__code__.co_varnames[1 : init.__code__.co_argcount]
-    if parameters != names or defaults != (init.__defaults__ or ()) or len(init.__code__.co_names) > 1:
+    """Let the extension construct `cls`. Each field must be stored as it is given, or derived from the others."""
+    if not all(map(_is_plain, fields(cls))) or any(hasattr(cls, hook) for hook in _HOOKS):
         raise TypeError(f"{cls.__name__} does more than store its fields, so it cannot be hot.")
-    speed_up_constructor(cls, names, defaults)
+    speed_up_constructor(cls, {field.name: field.default.factory for field in fields(cls) if not field.init})
     return cls
+
+
+def _is_plain(field: "Attribute[Any]") -> bool:
+    takes_self = getattr(field.default, "takes_self", None)  # None, unless the default is a `Factory`
+    is_filled_plainly = takes_self is None if field.init else takes_self is True
+    return is_filled_plainly and not field.validator and not field.converter and field.alias == field.name

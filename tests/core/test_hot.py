@@ -6,7 +6,7 @@ import pickle
 import weakref
 
 import pytest
-from attrs import Factory, evolve, field, frozen
+from attrs import Factory, astuple, evolve, field, frozen
 from attrs.exceptions import FrozenInstanceError
 from attrs.validators import instance_of
 from hypothesis import given
@@ -21,6 +21,8 @@ class Plain:
     second: object
     third: object = 3
     fourth: object = None
+    named: object = field(default=5, kw_only=True)
+    derived: object = field(init=False, default=Factory(lambda self: (self.first, self.named), takes_self=True))
 
 
 @hot
@@ -30,6 +32,8 @@ class Hot:
     second: object
     third: object = 3
     fourth: object = None
+    named: object = field(default=5, kw_only=True)
+    derived: object = field(init=False, default=Factory(lambda self: (self.first, self.named), takes_self=True))
 
 
 def outcome(cls, positional, named):
@@ -37,13 +41,13 @@ def outcome(cls, positional, named):
         record = cls(*positional, **named)
     except TypeError as error:
         return str(error).removeprefix(cls.__name__)
-    return record.first, record.second, record.third, record.fourth
+    return astuple(record)
 
 
-@given(
-    st.lists(st.integers(), max_size=5),
-    st.dictionaries(st.sampled_from(["first", "second", "third", "fourth", "fifth", "".join("third")]), st.integers()),
-)
+NAMES = ["first", "second", "third", "fourth", "named", "derived", "unknown", "".join("third")]
+
+
+@given(st.lists(st.integers(), max_size=6), st.dictionaries(st.sampled_from(NAMES), st.integers(), max_size=4))
 def test_any_call_gives_the_same_record_or_the_same_error(positional, named):
     assert outcome(Hot, positional, named) == outcome(Plain, positional, named)
 
@@ -81,7 +85,10 @@ def test_a_subclass_keeps_its_own_constructor():
         {"validator": instance_of(int)},
         {"converter": int},
         {"default": Factory(list)},
-        {"kw_only": True},
+        {"default": Factory(id, takes_self=True)},
+        {"init": False},
+        {"init": False, "default": 1},
+        {"init": False, "default": Factory(list)},
         {"alias": "x"},
     ],
 )
@@ -94,16 +101,36 @@ def test_a_class_that_does_more_than_store_cannot_be_hot(options):
         hot(Busy)
 
 
-def test_nor_can_a_class_with_a_hook():
-    @frozen
-    class Checked:
-        value: int
-
-        def __attrs_post_init__(self):
-            raise ValueError
-
+@pytest.mark.parametrize("hook", ["__attrs_pre_init__", "__init__", "__attrs_post_init__"])
+def test_nor_can_a_class_with_a_hook(hook):
+    checked = frozen(type("Checked", (), {"value": field(), hook: lambda self: None}))
     with pytest.raises(TypeError):
-        hot(Checked)
+        hot(checked)
+
+
+def test_an_error_in_a_derived_field_reaches_the_caller():
+    @hot
+    @frozen
+    class Inverse:
+        value: int
+        inverse: float = field(init=False, default=Factory(lambda self: 1 / self.value, takes_self=True))
+
+    assert Inverse(4).inverse == 0.25
+    with pytest.raises(ZeroDivisionError):
+        Inverse(0)
+
+
+def test_a_required_keyword_may_follow_a_default():
+    @hot
+    @frozen(kw_only=True)
+    class Named:
+        first: int = 1
+        second: int
+
+    assert astuple(Named(second=2)) == (1, 2)
+    for call in lambda: Named(1, 2), lambda: Named(first=1):
+        with pytest.raises(TypeError):
+            call()
 
 
 def test_a_plain_class_can_be_hot_with_defaults_or_without():

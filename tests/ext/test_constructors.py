@@ -25,7 +25,7 @@ def pair(speedups):
         second: object = object()
 
     assert "__init__" in python_calls(Pair, 1)
-    speedups.speed_up_constructor(Pair, ("first", "second"), Pair.__init__.__defaults__)
+    speedups.speed_up_constructor(Pair, {})
     return Pair
 
 
@@ -50,7 +50,7 @@ def test_a_cached_hash_still_works(speedups):
     class Key:
         value: int
 
-    speedups.speed_up_constructor(Key, ("value",), ())
+    speedups.speed_up_constructor(Key, {})
     assert {Key(1): "found"}[Key(1)] == "found"
 
 
@@ -59,7 +59,7 @@ def test_an_inherited_field_is_still_filled(speedups, pair):
     class Triple(pair):
         third: int = 3
 
-    speedups.speed_up_constructor(Triple, ("first", "second", "third"), Triple.__init__.__defaults__)
+    speedups.speed_up_constructor(Triple, {})
     assert (Triple(1).first, Triple(1).third) == (1, 3)
 
 
@@ -71,6 +71,6 @@ def test_a_new_method_still_runs(speedups):
         def __new__(cls, value):
             raise ValueError("refused")
 
-    speedups.speed_up_constructor(Refused, ("value",), ())
+    speedups.speed_up_constructor(Refused, {})
     with pytest.raises(ValueError, match="refused"):
         Refused(1)
