@@ -30,6 +30,10 @@ class ProofKind(StrEnum):
     EXTERNAL_FACT = "external_fact"  # the state of the world
 
 
+# For the code that runs on every record: Python 3.11 is slow to find a member through its class.
+USER_INPUT, DELIVERED_OUTPUT, EXTERNAL_FACT = ProofKind.USER_INPUT, ProofKind.DELIVERED_OUTPUT, ProofKind.EXTERNAL_FACT
+
+
 class Provenance(StrEnum):
     REAL_USER = "real_user"
     ASSISTANT_OUTPUT = "assistant_output"
@@ -92,7 +96,7 @@ def draft(
     kind: ProofKind, content: str, tool: str | None = None, arguments: str | None = None, failed: bool = False
 ) -> Draft:
     # Not `repr`, which spells a character by this Python's Unicode tables. A fingerprint is stored.
-    fingerprint = crc32(content.encode(errors="replace"), crc32(ascii((tool, arguments, failed)).encode()))
+    fingerprint = crc32(content.encode(errors="replace"), crc32(f"({tool!a}, {arguments!a}, {failed})".encode()))
     return Draft(kind, fingerprint, content, tool, arguments, failed)
 
 
@@ -120,7 +124,7 @@ def draft_result(
     if arguments is not None:
         arguments = clip(arguments, max(room // 2, room - utf8_size(output)))
         room -= utf8_size(arguments)
-    kind = ProofKind.DELIVERED_OUTPUT if is_prose else ProofKind.EXTERNAL_FACT
+    kind = DELIVERED_OUTPUT if is_prose else EXTERNAL_FACT
     return draft(kind, clip(output, room), truncate_utf8(tool, _TOOL_NAME_BYTES), arguments, failed)
 
 

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from goalkit.core.evidence import Draft, ProofKind
+from goalkit.core.evidence import DELIVERED_OUTPUT, EXTERNAL_FACT, Draft
 from goalkit.core.hot import hot
 from goalkit.core.limits import Limits
 from goalkit_ext.kernels import utf8_size
@@ -26,9 +26,9 @@ class Activity:
 
 def absorb(activity: Activity, draft: Draft) -> Activity:
     engaged, results, prose = activity.engaged, activity.results_digest, activity.prose_digest
-    if draft.proof_kind is ProofKind.EXTERNAL_FACT:
+    if draft.proof_kind is EXTERNAL_FACT:
         return Activity(engaged, _mix(results, draft), prose, activity.prose_bytes)
-    if draft.proof_kind is ProofKind.DELIVERED_OUTPUT:
+    if draft.proof_kind is DELIVERED_OUTPUT:
         return Activity(engaged, results, _mix(prose, draft), activity.prose_bytes + utf8_size(draft.content))
     return Activity(True, results, prose, activity.prose_bytes)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from goalkit.core.catalog import extend, record_entry
-from goalkit.core.evidence import Draft, ProofKind, Record, draft, ref_of
+from goalkit.core.evidence import EXTERNAL_FACT, USER_INPUT, Draft, Record, draft, ref_of
 from goalkit.core.limits import Limits
 from goalkit.core.state import Phase, Pursuit, Running, State
 
@@ -21,7 +21,7 @@ def admit(
         record = Record(ref_of(number), new.proof_kind, turn_id, new.content, new.tool, new.arguments, new.failed)
         records.append(record)
         entries.append(record_entry(record, limits))
-        if new.proof_kind is ProofKind.USER_INPUT:
+        if new.proof_kind is USER_INPUT:
             user_records = (*user_records, number)[-limits.user_messages :]
     window = extend(pursuit.window, tuple(entries), limits)
     # Spelt out, because this runs for every record and `evolve` costs three times as much.
@@ -43,6 +43,6 @@ def cut_short(state: State, pursuit: Pursuit, by: str, limits: Limits) -> tuple[
     if not isinstance(pursuit.phase, Running):
         return state, pursuit, ()
     content = f"This turn was cut short by {by}. Work may have been under way that is not on record."
-    notice = draft(ProofKind.EXTERNAL_FACT, content, "goalkit", failed=True)
+    notice = draft(EXTERNAL_FACT, content, "goalkit", failed=True)
     told = evolve(pursuit, briefing=evolve(pursuit.briefing, interrupted=True))
     return admit(state, told, pursuit.phase, [notice], pursuit.phase.permit.id, limits)

@@ -8,7 +8,7 @@ from goalkit.core import endings
 from goalkit.core.budget import charge, overdrawn
 from goalkit.core.commands import hear
 from goalkit.core.events import Advise, Begin, Fail, Finish, Observe, Propose, Spend, TurnEvent, Wait
-from goalkit.core.evidence import ProofKind, number_of
+from goalkit.core.evidence import DELIVERED_OUTPUT, USER_INPUT, number_of
 from goalkit.core.goal import open_turn_of, status_of
 from goalkit.core.idleness import Activity, absorb
 from goalkit.core.limits import TURN_ID_BYTES, Limits
@@ -109,9 +109,9 @@ def _observe(state: State, pursuit: Pursuit, turn: Running, event: Observe, limi
     activity, witness, user_spoke = turn.activity, turn.witness, False
     for number, draft in enumerate(event.drafts, state.last_record + 1):
         activity = absorb(activity, draft)
-        if draft.proof_kind is not ProofKind.DELIVERED_OUTPUT:
+        if draft.proof_kind is not DELIVERED_OUTPUT:
             witness = number
-            user_spoke = user_spoke or draft.proof_kind is ProofKind.USER_INPUT
+            user_spoke = user_spoke or draft.proof_kind is USER_INPUT
     turn = Running(turn.permit, event.at, activity, witness, turn.asks)
     state, pursuit, records = admit(state, pursuit, turn, event.drafts, turn.permit.id, limits)
     note = Note(Cause.EVIDENCE, " ".join([record.ref for record in records]))

@@ -81,8 +81,9 @@ class Performer:
 
     def _compress(self, effect: Checkpoint) -> Operation[Report]:
         book, limits = self.book, self.book.limits
-        cut = partial(excerpt_for_checkpoint, limits=limits)
-        records = yield from read_each(book.store, book.key, RECORDS, effect.numbers, cut)
+        records = yield from read_each(
+            book.store, book.key, RECORDS, effect.numbers, lambda record: excerpt_for_checkpoint(record, limits)
+        )
         spent: list[int] = []
 
         def spend(tokens: int) -> None:
