@@ -1,5 +1,6 @@
 """Turns on the memory store: beside Qwen Code, and as a goal ages."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -33,11 +34,26 @@ def run(plan: Plan) -> Iterator[Finding]:
     yield Target(f"Turn {plan.old_turns:,} / an early turn", "≤", 4 / 3, ratio(aged, "late", "early"))
     rows = [[label, *durations(results, name)] for name, label in (turns | {_PROPOSAL: proposal}).items()]
     yield Table("Turns in memory", ["Work", *results], rows)
+    parts = compare(on_each(measure_parts, plan), plan)
+    rows = [[name, *durations(parts, name)] for name in parts[backends()[0]]]
+    yield Table("The parts of an ASCII turn", ["Part", *parts], rows)
 
 
 def measure(plan: Plan) -> Samples:
     _whole_turns("ASCII", plan)  # to warm up, as the peer does
     return {script: _whole_turns(script, plan) for script in SCRIPTS} | {_PROPOSAL: _proposals(plan)}
+
+
+def measure_parts(plan: Plan) -> Samples:
+    _whole_turns("ASCII", plan)
+    runtime, outputs = workload.start(goalkit.open_store(":memory:")), workload.results(text("ASCII"))
+    samples: Samples = {}
+    for _ in range(plan.turns):
+        start = time.perf_counter()
+        for name in workload.turn_in_parts(runtime, outputs):
+            samples.setdefault(name, []).append(time.perf_counter() - start)
+            start = time.perf_counter()
+    return samples
 
 
 def measure_ageing(plan: Plan) -> dict[str, float]:

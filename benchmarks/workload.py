@@ -31,11 +31,21 @@ def results(text: str) -> Iterator[str]:
 
 def whole_turn(runtime: Runtime, outputs: Iterator[str]) -> None:
     """Ten tool results, one full `get_goal`, and the finish, with its checkpoint when one is due."""
+    for _ in turn_in_parts(runtime, outputs):
+        pass
+
+
+def turn_in_parts(runtime: Runtime, outputs: Iterator[str]) -> Iterator[str]:
+    """A whole turn, which names each of its parts as soon as that is done."""
     turn = begin(runtime)
+    yield "Begin"
     for _ in range(RESULTS_PER_TURN):
         turn.record_tool("sh", next(outputs))
+    yield "Ten results"
     turn.call("get_goal", {"view": "full"})
+    yield "A full `get_goal`"
     turn.finish()
+    yield "Finish, with a checkpoint when due"
 
 
 def proposing_turn(runtime: Runtime, outputs: Iterator[str]) -> None:
