@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeAlias
 
 from goalkit.core.catalog import Claim
-from goalkit.core.checkpoint import CheckpointRequest
+from goalkit.core.checkpoint import CheckpointRequest, Outcome, outcome_of
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.verification import Verdict
 from goalkit.errors import VerifierError
@@ -66,7 +66,7 @@ class FallbackCheckpointer(Routine[CheckpointRequest, Sequence[Claim]]):
         else:
             if problem_with(claims, request):
                 why = "gave unusable claims"
-            elif len(claims) >= request.limits.claims:
+            elif outcome_of(True, len(claims), truncated=True, limits=request.limits) is Outcome.STALLED:
                 why = "filled the claim list"
             else:
                 return claims
