@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from attrs import evolve, frozen
 
 from goalkit import Budget, Cause, Limits, Runtime, Status, Verdict, VerificationRequest, open_store
+from goalkit.cli.wording import catalog_fill
 from goalkit.errors import GoalkitError
 from goalkit.runtime.sync import catalog_of
 from goalkit.wire.transcripts import Transcript
@@ -64,14 +65,13 @@ def replay(transcript: Transcript, limits: Limits) -> Iterator[TurnCost]:
                 raise GoalkitError(f"line {transcript.line}: the goal stops in turn {number}. {goal.last_reason}")
             request = requests.pop()
             left = catalog_of(runtime) if Cause.CHECKPOINT in causes else None
-            fill = max(len(catalog.entries) / limits.catalog_entries, catalog.size_bytes / limits.catalog_bytes)
             yield TurnCost(
                 turn=number,
                 messages=len(messages),
                 records=len(refs),
                 catalog_entries=len(catalog.entries),
                 catalog_bytes=catalog.size_bytes,
-                catalog_fill=1.0 if catalog.truncated else round(fill, 4),
+                catalog_fill=round(catalog_fill(catalog, limits), 4),
                 truncated=catalog.truncated,
                 checkpoint=Checkpoint(len(left.entries), left.size_bytes) if left else None,
                 verifier_bytes=len(request.to_json()),

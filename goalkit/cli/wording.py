@@ -25,9 +25,8 @@ def out_of(used: int, ceiling: int | None) -> str:
     return f"{used:,}" if ceiling is None else f"{used:,} of {ceiling:,}"
 
 
-def catalog_fill(catalog: Catalog) -> float:
+def catalog_fill(catalog: Catalog, limits: Limits = Limits()) -> float:
     """From 0 to 1, by whichever of its two limits is nearer."""
-    limits = Limits()
     fill = max(len(catalog.entries) / limits.catalog_entries, catalog.size_bytes / limits.catalog_bytes)
     return 1.0 if catalog.truncated else min(fill, 1.0)
 
