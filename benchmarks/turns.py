@@ -45,7 +45,7 @@ def measure(plan: Plan) -> Samples:
 
 
 def measure_parts(plan: Plan) -> Samples:
-    _whole_turns("ASCII", plan)
+    _whole_turns("ASCII", plan)  # to warm up
     runtime, outputs = workload.start(goalkit.open_store(":memory:")), workload.results(text("ASCII"))
     samples: Samples = {}
     for _ in range(plan.turns):

@@ -1,7 +1,7 @@
 # A quicker constructor for frozen records.
 #
-# A frozen attrs class fills each slot through a call of object.__setattr__, which is the largest cost of a
-# turn. CPython lets a class name a C function for its own calls (tp_vectorcall), which is never inherited.
+# A frozen attrs class fills each slot through a call of object.__setattr__, which is slow, and a turn makes
+# many records. CPython lets a class name a C function for its own calls (tp_vectorcall), which is never inherited.
 # This one fills the slots directly, and leaves any call that is wrong to __init__.
 
 from types import MemberDescriptorType
