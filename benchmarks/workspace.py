@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from goalkit.agents.guard.baseline import Baseline, encode_baseline
-from goalkit.agents.guard.keeper import Guard
-from goalkit.agents.guard.options import GuardMode, GuardOptions
-from goalkit.agents.workspace.byproducts import OwnFiles
-from goalkit.agents.workspace.cache import Cache
-from goalkit.agents.workspace.record import Workspace
+from goalkit.guard.baseline import Baseline, encode_baseline
+from goalkit.guard.keeper import Guard
+from goalkit.guard.options import GuardMode, GuardOptions
+from goalkit.workspace.byproducts import OwnFiles
+from goalkit.workspace.cache import Cache
+from goalkit.workspace.record import Workspace
 
 
 def make_repository(root: Path, files: int) -> None:

@@ -6,16 +6,16 @@ from typing import Self
 from attrs import frozen
 
 from goalkit import Budget, Goal, Limits, Runtime, Status, open_store
-from goalkit.agents.guard.keeper import kept_baseline
-from goalkit.agents.requirements import Requirements
-from goalkit.agents.secrets import hide_secrets
 from goalkit.cli import terminal
 from goalkit.cli.exits import UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.next_step import next_step
 from goalkit.cli.options import author, budget_from
 from goalkit.errors import GoalkitError
+from goalkit.guard.keeper import kept_baseline
 from goalkit.runtime.internal import InternalRuntime
+from goalkit.secrets import hide_secrets
+from goalkit.supervise.requirements import Requirements
 
 
 @frozen

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve
 
-from goalkit.agents.display import Display
-from goalkit.agents.environment import KEY_VARIABLE, STORE_VARIABLE
-from goalkit.agents.hooks.agents import AGENTS, Agent
-from goalkit.agents.hooks.answers import Answer, Hold, Proceed, Reply, answer_json
-from goalkit.agents.hooks.commands import NewGoal, command_in
-from goalkit.agents.hooks.conversation import Conversation, Installation
-from goalkit.agents.hooks.goal_folder import GoalFolder
-from goalkit.agents.hooks.payloads import Payload, Prompted, read_payload
-from goalkit.agents.hooks.responses import respond
-from goalkit.agents.hooks.tool_results import prose_tools
-from goalkit.agents.secrets import secret_hider
 from goalkit.cli import terminal
 from goalkit.cli.location import DEFAULT_STORE, GoalLocation
 from goalkit.core.budget import Budget
 from goalkit.errors import GoalkitError
 from goalkit.runtime.sync import Runtime
+from goalkit.secrets import secret_hider
 from goalkit.stores.base import Store
+from goalkit.supervise.display import Display
+from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
+from goalkit.supervise.hooks.agents import AGENTS, Agent
+from goalkit.supervise.hooks.answers import Answer, Hold, Proceed, Reply, answer_json
+from goalkit.supervise.hooks.commands import NewGoal, command_in
+from goalkit.supervise.hooks.conversation import Conversation, Installation
+from goalkit.supervise.hooks.goal_folder import GoalFolder
+from goalkit.supervise.hooks.payloads import Payload, Prompted, read_payload
+from goalkit.supervise.hooks.responses import respond
+from goalkit.supervise.hooks.tool_results import prose_tools
 
 if TYPE_CHECKING:
-    from goalkit.agents.supervisor import Supervisor
+    from goalkit.supervise.supervisor import Supervisor
 
 
 class _Warnings(Display, logging.Handler):
@@ -101,10 +101,10 @@ def _fingerprint(flags: list[str]) -> str:
 
 def _load(store: Store, location: GoalLocation, flags: list[str], display: Display) -> "tuple[Supervisor, Budget]":
     # Imported here, since the hook of each tool call has no use for the workspace, the guard or the verifiers.
-    from goalkit.agents.supervisor import Supervisor
     from goalkit.cli.hook_flags import parsed_flags
     from goalkit.cli.options import budget_from
     from goalkit.cli.requirement_flags import limits_from, requirements_from
+    from goalkit.supervise.supervisor import Supervisor
 
     arguments = parsed_flags(flags)
     requirements, limits = requirements_from(arguments), limits_from(arguments)

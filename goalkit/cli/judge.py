@@ -16,8 +16,8 @@ from goalkit.drivers.aio import call_async
 from goalkit.errors import VerifierError
 from goalkit.extras import needs
 from goalkit.intake.answers import verdict_of
+from goalkit.process.running import POLL_SECONDS
 from goalkit.verifiers.apis.common import ReplyFormat
-from goalkit.verifiers.process import POLL_SECONDS
 
 # Each SDK's client, and the variables from which it takes a key. Async clients, because those can be cancelled.
 _SDKS = {

@@ -11,10 +11,10 @@ from typing import Self
 from attrs import field, frozen
 
 from goalkit import Runtime, Store, open_store
-from goalkit.agents.environment import KEY_VARIABLE, STORE_VARIABLE
-from goalkit.agents.secrets import secret_hider
 from goalkit.errors import GoalkitError
+from goalkit.secrets import secret_hider
 from goalkit.stores.targets import is_path, shown
+from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
 
 DEFAULT_STORE = os.path.join(".goalkit", "goals.db")
 DEFAULT_KEY = "default"

@@ -9,12 +9,12 @@ from typing import NoReturn, TypeAlias
 import attrs
 
 from goalkit import Budget
-from goalkit.agents.durations import parse_duration
-from goalkit.agents.environment import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE
-from goalkit.agents.hooks.held_shell import held_agent
 from goalkit.cli import terminal
 from goalkit.cli.location import DEFAULT_KEY, DEFAULT_STORE, GoalLocation
 from goalkit.errors import GoalkitError
+from goalkit.supervise.durations import parse_duration
+from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE
+from goalkit.supervise.hooks.held_shell import held_agent
 from goalkit_ext import BACKEND
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"

@@ -3,15 +3,15 @@
 import argparse
 import shutil
 
-from goalkit.agents.plain import PlainProgram
-from goalkit.agents.program import Program
-from goalkit.agents.programs.presets import PRESETS, Preset
-from goalkit.agents.prompt import PLACEHOLDER, placeholder_warning
 from goalkit.cli import terminal
 from goalkit.cli.commandline import shell_warning, split_command
 from goalkit.cli.exits import UsageError
 from goalkit.cli.options import Parser
 from goalkit.errors import InputError
+from goalkit.supervise.plain import PlainProgram
+from goalkit.supervise.preset.presets import PRESETS, Preset
+from goalkit.supervise.program import Program
+from goalkit.supervise.prompt import PLACEHOLDER, placeholder_warning
 
 # The kinds of tool call in the Agent Client Protocol.
 _ACP_KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
@@ -34,7 +34,7 @@ def program_from(arguments: argparse.Namespace) -> Program:
     if arguments.acp is not None:
         if arguments.preset or arguments.agent is not None:
             raise UsageError("--acp names the whole command, so leave out --preset and --agent.")
-        from goalkit.agents.acp.program import AcpProgram
+        from goalkit.supervise.acp.program import AcpProgram
 
         return AcpProgram(_command("--acp", arguments.acp), arguments.acp_allow)
     if arguments.acp_allow:
@@ -50,7 +50,7 @@ def program_from(arguments: argparse.Namespace) -> Program:
 
 
 def _preset_program(preset: Preset, agent: str | None) -> Program:
-    from goalkit.agents.programs.program import PresetProgram
+    from goalkit.supervise.preset.program import PresetProgram
 
     if agent is None:
         if not shutil.which(name := preset.default_command[0]):

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from goalkit import Cause, Goal, JournalEntry, Runtime, Status
-from goalkit.agents.display import Display
-from goalkit.agents.goal_warnings import kept_warnings
-from goalkit.agents.secrets import secret_hider
 from goalkit.cli import terminal, wording
 from goalkit.cli.journal import entries_after, last_seq
 from goalkit.core.text import clip
+from goalkit.secrets import secret_hider
+from goalkit.supervise.display import Display
+from goalkit.supervise.goal_warnings import kept_warnings
 
 _SHOWN_LINES = 6
 _OBJECTIVE_BYTES = 16_000

@@ -7,15 +7,15 @@ from pathlib import Path
 from attrs import evolve
 
 from goalkit import Limits
-from goalkit.agents.goal_file import CriterionTable, GoalFile, read_goal_file
-from goalkit.agents.guard.options import GuardMode, GuardOptions
-from goalkit.agents.requirements import Criterion, Judge, Requirements
 from goalkit.cli import terminal, wording
 from goalkit.cli.commandline import expansion_warning, shell_warning, split_command
 from goalkit.cli.exits import UsageError
 from goalkit.cli.options import Parser, count, duration_seconds, not_blank
 from goalkit.core.verification import objective_room
 from goalkit.errors import InputError
+from goalkit.guard.options import GuardMode, GuardOptions
+from goalkit.supervise.goal_file import CriterionTable, GoalFile, read_goal_file
+from goalkit.supervise.requirements import Criterion, Judge, Requirements
 
 _JUDGE_SECONDS = 300
 

@@ -5,15 +5,15 @@ import time
 from contextlib import closing, suppress
 
 from goalkit import Goal, Runtime, Status, Turn, run
-from goalkit.agents.environment import Launcher, temporary_launcher
-from goalkit.agents.program import Assignment, Finished, Program
-from goalkit.agents.prompt import prompt_for
-from goalkit.agents.supervisor import Supervisor
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.progress import Progress
 from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, TransitionError
+from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
 from goalkit.runtime.internal import InternalTurn
-from goalkit.verifiers.process import GRACE_SECONDS, POLL_SECONDS
+from goalkit.supervise.environment import Launcher, temporary_launcher
+from goalkit.supervise.program import Assignment, Finished, Program
+from goalkit.supervise.prompt import prompt_for
+from goalkit.supervise.supervisor import Supervisor
 
 # The longest that another run takes to see that its turn is void, and to end its agent.
 _HANDOVER_SECONDS = GRACE_SECONDS + 4 * POLL_SECONDS

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from goalkit.coding_agents.formats import READERS
+from goalkit.coding_agents.gemini import is_api_message
 from goalkit.providers import Format, openai_responses
-from goalkit.providers.coding_agents.formats import READERS
-from goalkit.providers.coding_agents.gemini import is_api_message
 from goalkit.providers.parts import THINKING_TYPES
 
 ACCEPTED = (

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from attrs import evolve, frozen
 
 from goalkit import Budget, Cause, Limits, Runtime, Status, Verdict, VerificationRequest, open_store
+from goalkit.coding_agents.events import Skipped
+from goalkit.coding_agents.formats import READERS
+from goalkit.coding_agents.shell_route import READ_BACK_TOOL
 from goalkit.core.catalog import catalog_fill
 from goalkit.core.observations import ToolCalled
 from goalkit.errors import GoalkitError
-from goalkit.providers.coding_agents.events import Skipped
-from goalkit.providers.coding_agents.formats import READERS
-from goalkit.providers.coding_agents.shell_route import READ_BACK_TOOL
 from goalkit.runtime.internal import InternalRuntime, InternalTurn
 from goalkit.sizing.transcripts import Transcript
 

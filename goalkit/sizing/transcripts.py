@@ -7,13 +7,13 @@ from typing import Any
 
 from attrs import frozen
 
+from goalkit.coding_agents import atif
+from goalkit.coding_agents.events import Skipped
+from goalkit.coding_agents.formats import READERS
+from goalkit.coding_agents.gemini import is_api_message
+from goalkit.coding_agents.reader import object_at
 from goalkit.errors import InputError
 from goalkit.providers import FORMATS, MessageError
-from goalkit.providers.coding_agents import atif
-from goalkit.providers.coding_agents.events import Skipped
-from goalkit.providers.coding_agents.formats import READERS
-from goalkit.providers.coding_agents.gemini import is_api_message
-from goalkit.providers.coding_agents.reader import object_at
 from goalkit.providers.formats import format_of
 from goalkit.sizing.detection import ACCEPTED, PLAIN_CHAT, agent_format, describe, is_message, provider_format
 from goalkit.sizing.json_source import JsonSource, Placed, text_of

@@ -7,12 +7,12 @@ from typing import Any
 
 from attrs import frozen
 
+from goalkit.coding_agents import events
+from goalkit.coding_agents.events import Skipped
+from goalkit.coding_agents.reader import Reader
+from goalkit.coding_agents.shell_route import without_read_back
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
 from goalkit.providers import Format, MessageError, read_messages
-from goalkit.providers.coding_agents import events
-from goalkit.providers.coding_agents.events import Skipped
-from goalkit.providers.coding_agents.reader import Reader
-from goalkit.providers.coding_agents.shell_route import without_read_back
 
 _NO_EVIDENCE = {
     events.Injected: "text that the program put under the user's role",

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from attrs import frozen
 
 from goalkit.errors import StoreError
-from goalkit.stores.forks import reset_after_fork
+from goalkit.process.forks import reset_after_fork
 
 POLL_SECONDS = 0.25
 

@@ -10,7 +10,7 @@ from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
 from goalkit.core.verification import Verdict
 from goalkit.errors import InputError, VerifierError
-from goalkit.verifiers.process import Outcome, run_process
+from goalkit.process.running import Outcome, run_process
 from goalkit.verifiers.request import VerificationRequest
 
 # With the command's name, a report stays under the size at which a stored reason is cut again.

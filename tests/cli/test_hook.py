@@ -1,4 +1,4 @@
-"""Installing and uninstalling. tests/agents/hooks has what the hooks do."""
+"""Installing and uninstalling. tests/supervise/hooks has what the hooks do."""
 
 import codecs
 import json
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from goalkit.agents.hooks.agents import AGENTS
 from goalkit.cli.hook_flags import parsed_flags
+from goalkit.supervise.hooks.agents import AGENTS
 
 SETTINGS = Path(".claude/settings.json")
 THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.model_server import ModelServer, Reply, obliging
+from tests.process.processes import eventually, is_gone, pid_in
 from tests.verifiers.models import verdict
-from tests.verifiers.processes import eventually, is_gone, pid_in
 
 pytest.importorskip("openai")
 pytest.importorskip("anthropic")

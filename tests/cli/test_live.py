@@ -3,7 +3,7 @@ import pty
 from contextlib import suppress
 from pathlib import Path
 
-from tests.verifiers.processes import eventually, is_gone, pid_in
+from tests.process.processes import eventually, is_gone, pid_in
 
 
 def start_on_a_terminal(cli, *arguments):

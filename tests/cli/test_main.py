@@ -20,7 +20,7 @@ def test_only_a_run_on_a_terminal_pays_for_rich():
 
 
 def test_other_commands_do_not_pay_for_run():
-    code = "import sys, goalkit.cli; goalkit.cli._parser(); sys.exit('goalkit.agents.supervisor' in sys.modules)"
+    code = "import sys, goalkit.cli; goalkit.cli._parser(); sys.exit('goalkit.supervise.supervisor' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from goalkit.cli.session import _HANDOVER_SECONDS
-from tests.verifiers.processes import eventually, is_gone, pid_in
+from tests.process.processes import eventually, is_gone, pid_in
 
 HANGS = "sleep 60 & echo $! > pid; wait"
 HANGS_SECOND_TIME = f"mkdir once || {{ {HANGS}; }}"

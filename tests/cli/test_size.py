@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import goalkit
-from tests.providers.coding_agents.samples import SAVED, Claude, result, use
+from tests.coding_agents.samples import SAVED, Claude, result, use
 
 
 def exchange(results, text="版本" * 200):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import goalkit
-from tests.agents.folders import isolate, needs_git, repository
+from tests.workspace.folders import isolate, needs_git, repository
 
 pytestmark = needs_git
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import goalkit
 from goalkit.testing import ScriptedVerifier
+from tests.coding_agents.samples import SAVED, STREAMS
 from tests.context.messages import FORMATS, SUMMARY, result, said, text, tool_round, use
-from tests.providers.coding_agents.samples import SAVED, STREAMS
 
 RANGES = [{"start": "m2", "end": "m3", "summary": SUMMARY, "topic": "Work"}]
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}

@@ -6,7 +6,7 @@ from goalkit.core.marker import mark
 from goalkit.errors import InputError
 from goalkit.providers import read_observations
 from goalkit.sizing.transcripts import read_transcripts
-from tests.providers.coding_agents.samples import OTHER_SHAPES, SAVED, STREAMS, Gemini
+from tests.coding_agents.samples import OTHER_SHAPES, SAVED, STREAMS, Gemini
 
 USER = {"role": "user", "content": "Vérifiez 版本\u2028please"}
 REPLY = {"role": "assistant", "content": "Done."}

@@ -4,8 +4,8 @@ import pytest
 
 from goalkit import CommandVerifier
 from goalkit.drivers.aio import call_async
+from tests.process.processes import eventually, is_gone, pid_in, python, sleeper
 from tests.verifiers.models import judged, request_for
-from tests.verifiers.processes import eventually, is_gone, pid_in, python, sleeper
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import goalkit
 from goalkit import CombinedVerifier, CommandVerifier, FallbackCheckpointer, ModelCheckpointer, ModelVerifier, Verdict
 from goalkit.drivers.aio import call_async
 from tests.model_server import ModelServer, Reply
+from tests.process.processes import eventually, is_gone, pid_in, sleeper
 from tests.verifiers.models import COMPLETE, SMALL, connect, request_for
-from tests.verifiers.processes import eventually, is_gone, pid_in, sleeper
 
 
 def paused_midway(store, has_begun, *, propose=True, **parts):

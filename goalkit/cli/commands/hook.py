@@ -6,15 +6,15 @@ import shlex
 import sys
 from pathlib import Path
 
-from goalkit.agents.hooks.agents import AGENTS, Agent
-from goalkit.agents.hooks.goal_folder import GoalFolder, keys_with_a_goal
-from goalkit.agents.hooks.settings import SettingsFile, has_our_hooks, with_hooks, without_hooks
 from goalkit.cli import hook_entry, terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.hook_flags import add_hook_flags, written_flags
 from goalkit.cli.options import Commands, add_command, as_sentence, not_blank
 from goalkit.cli.requirement_flags import limits_from, requirements_from
 from goalkit.stores.targets import MEMORY, shown
+from goalkit.supervise.hooks.agents import AGENTS, Agent
+from goalkit.supervise.hooks.goal_folder import GoalFolder, keys_with_a_goal
+from goalkit.supervise.hooks.settings import SettingsFile, has_our_hooks, with_hooks, without_hooks
 
 
 def register(commands: Commands) -> None:

@@ -11,14 +11,14 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from goalkit import GOAL_TOOLS, Limits, Turn
-from goalkit.agents.environment import TURN_VARIABLE
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command
 from goalkit.errors import GoalkitError, InputError, StaleTurnError
+from goalkit.process.running import Outcome, run_process
 from goalkit.runtime.internal import InternalTurn
-from goalkit.verifiers.process import Outcome, run_process
+from goalkit.supervise.environment import TURN_VARIABLE
 
 _TURN_OVER = "This turn is over, so nothing more is recorded for it. Stop working."
 

@@ -3,10 +3,10 @@
 import argparse
 import os
 
-from goalkit.agents.environment import TURN_VARIABLE
 from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command
+from goalkit.supervise.environment import TURN_VARIABLE
 
 
 def register(commands: Commands) -> None:

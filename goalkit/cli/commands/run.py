@@ -7,8 +7,6 @@ from pathlib import Path
 
 from attrs import evolve
 
-from goalkit.agents.plain import PlainProgram
-from goalkit.agents.program import LIMIT_WAIT_SECONDS, Program
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import UsageError, exit_for
 from goalkit.cli.location import GoalLocation
@@ -16,6 +14,8 @@ from goalkit.cli.next_step import next_step
 from goalkit.cli.options import Commands, add_author_flag, add_budget_flags, add_command, duration_seconds, not_blank
 from goalkit.cli.program_flags import add_program_flags, program_from
 from goalkit.cli.requirement_flags import add_requirement_flags, limits_from, requirements_from
+from goalkit.supervise.plain import PlainProgram
+from goalkit.supervise.program import LIMIT_WAIT_SECONDS, Program
 
 
 def register(commands: Commands) -> None:
@@ -36,9 +36,9 @@ def register(commands: Commands) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     # Imported here, so that the commands which an agent calls many times a turn start quickly.
-    from goalkit.agents.supervisor import Supervisor
     from goalkit.cli.goal_start import GoalStart
     from goalkit.cli.session import Session
+    from goalkit.supervise.supervisor import Supervisor
 
     location, program = GoalLocation.of(arguments), _program(arguments)
     requirements = requirements_from(arguments, is_plain_agent=isinstance(program, PlainProgram))

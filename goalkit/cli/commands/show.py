@@ -5,7 +5,6 @@ import json
 import time
 
 from goalkit import Cause, Goal, JournalEntry, Record, Runtime
-from goalkit.agents.goal_warnings import kept_warnings
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit
 from goalkit.cli.journal import entries_after
@@ -14,6 +13,7 @@ from goalkit.cli.next_step import next_step
 from goalkit.cli.options import Commands, add_command
 from goalkit.core.text import clip
 from goalkit.runtime.internal import InternalRuntime
+from goalkit.supervise.goal_warnings import kept_warnings
 from goalkit.tools.reports import entry_json, goal_json
 
 _EXCERPT_BYTES = 400

@@ -10,14 +10,14 @@ from pathlib import Path
 from attrs import evolve
 
 from goalkit import Budget, Goal, Status
-from goalkit.agents.guard.options import GuardMode, GuardOptions
-from goalkit.agents.plain import PlainProgram
-from goalkit.agents.requirements import Criterion, Requirements
-from goalkit.agents.supervisor import Supervisor
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit, exit_for
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.session import Session
+from goalkit.guard.options import GuardMode, GuardOptions
+from goalkit.supervise.plain import PlainProgram
+from goalkit.supervise.requirements import Criterion, Requirements
+from goalkit.supervise.supervisor import Supervisor
 
 _FILES = {
     "leap.py": """\

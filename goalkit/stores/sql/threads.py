@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from goalkit.errors import StoreError
-from goalkit.stores.forks import reset_after_fork
+from goalkit.process.forks import reset_after_fork
 from goalkit.stores.sql.commits import Commit
 from goalkit.stores.sql.tables import Tables
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from goalkit.errors import StoreError
+from goalkit.process.forks import pause_for_forks
 from goalkit.stores.base import check_format
-from goalkit.stores.forks import pause_for_forks
 from goalkit.stores.sqlite.connections import (
     Connections,
     check_same_file,

@@ -1,0 +1,131 @@
+"""What Codex saves."""
+
+import re
+from collections.abc import Iterator
+
+from attrs import define
+
+from goalkit.coding_agents.codex import INJECTIONS, PROSE_TOOLS, older, usage_of, with_exit_code
+from goalkit.coding_agents.events import (
+    Denied,
+    Event,
+    Failed,
+    Injected,
+    SessionStarted,
+    Skipped,
+    SubagentStarted,
+)
+from goalkit.coding_agents.reader import (
+    Json,
+    Reader,
+    content_text,
+    json_text,
+    object_at,
+    objects_in,
+    skipped,
+    string,
+    user_words,
+)
+from goalkit.core.observations import AgentSaid, ToolAnswered, ToolCalled
+
+_NOISE = frozenset(
+    {"session_meta", "event_msg", "turn_context", "world_state", "compacted", "token_usage_record"}
+    | {"retained_context", "security_risk_score", "inter_agent_communication_metadata", older.BOOKKEEPING}
+)
+_NOISE_ITEMS = ("reasoning", "compaction", "ghost_snapshot", "additional_tools")
+_OUTPUT_HEADER = re.compile(
+    r"(?:(?:Chunk ID|Wall time|Original token|Total output|Exit code|Process )[^\n]{0,80}\n){1,6}Output:\n?"
+)
+_EXIT_CODE = re.compile(r'(?:Process exited with code |Exit code: |"metadata": ?\{"exit_code": ?)(-?\d{1,10})')
+_SPAWNED = re.compile(r'\{"agent_id": ?"([\w-]{1,80})"')
+_STATUSES = ("completed", "failed", "declined")
+
+
+@define
+class CodexSaved(Reader):
+    """A file in `~/.codex/sessions`. Its events repeat its items, and add the tokens and each call's status."""
+
+    format = "codex-saved"
+    prose_tools = PROSE_TOOLS
+
+    @staticmethod
+    def recognises(line: Json) -> bool:
+        is_current = "payload" in line and line.get("type") in ("session_meta", "response_item", "event_msg")
+        return is_current or older.is_older_saved(line)
+
+    def read(self, line: Json) -> Iterator[Event]:
+        line = older.saved_line(line)
+        payload = object_at(line, "payload")
+        match line.get("type"), payload:
+            case "session_meta", _ if self._is_new("session"):  # a fork repeats its parent's after its own
+                if object_at(payload, "source").get("subagent"):
+                    self.subagent = string(payload.get("agent_nickname")) or "sub-agent"
+                yield SessionStarted(string(payload.get("id")))
+            case "response_item", _ if object_at(line, "metadata").get("compaction_output"):
+                yield Skipped("summary")
+            case "response_item", _:
+                yield from self._item(payload)
+            case "event_msg", {"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": last}}:
+                # The event is also sent with no new reply, and then its total is the same.
+                yield from self._spent(f"up to {usage_of(total).total_tokens}", usage_of(last))
+            case "event_msg", {"type": "item_completed", "item": {"id": str(call_id)} as item}:
+                self.reported.pop("items", None)  # so that it stays among the newest
+                self.reported["items"] = []
+                if item.get("status") in _STATUSES:
+                    self.reported[f"status {call_id}"] = [_STATUSES.index(item["status"])]
+                yield Skipped("line of type event_msg")
+            case "event_msg", {"type": "task_complete", "error": {"message": str(message)}}:
+                yield Failed(message)
+            case kind, _:
+                yield skipped("line", kind, _NOISE)
+
+    def _item(self, item: Json) -> Iterator[Event]:
+        call_id, kind = string(item.get("call_id") or item.get("id")), string(item.get("type"))
+        match item:
+            case {"type": "message", "role": "assistant"}:
+                yield AgentSaid(content_text(item.get("content")))
+            case {"type": "message", "role": "user"}:
+                yield from self._prompt(item)
+            case {"type": "message", "role": "developer" | "system"}:
+                yield Skipped("system message")
+            case _ if kind.endswith("_call"):
+                tool, namespace = string(item.get("name")) or kind.removesuffix("_call"), string(item.get("namespace"))
+                tool = f"{namespace.removesuffix('__')}__{tool}" if namespace.startswith("mcp__") else tool
+                yield ToolCalled(call_id, tool, json_text(item.get("arguments", item.get("input", item.get("action")))))
+                if "call_id" not in item:  # it ran at OpenAI, which keeps the result
+                    yield ToolAnswered(call_id, "", item.get("status") == "failed", agent=self.subagent)
+                elif tool == "exec_command":
+                    self.reported[f"command {call_id}"] = []
+            case _ if kind.endswith("_output"):
+                yield from self._output(call_id, content_text(item.get("output", item.get("tools"))))
+            case _:
+                yield skipped("item", item.get("type"), _NOISE_ITEMS)
+
+    def _prompt(self, item: Json) -> Iterator[Event]:
+        texts = [*map(content_text, objects_in(item.get("content")))] or [string(item.get("content"))]
+        marks = objects_in(object_at(item, "internal_chat_message_metadata_passthrough").get("content_item_metadata"))
+        authors = [object_at(mark, "provenance").get("type") for mark in marks]
+        typed = []
+        for place, text in enumerate(texts):
+            if self.subagent or authors[place : place + 1] == ["harness"]:
+                yield Injected(text)
+            else:
+                typed.append(text)
+        yield from user_words(typed, INJECTIONS)
+
+    def _output(self, call_id: str, text: str) -> Iterator[Event]:
+        # The header's chunk id and time differ in every run, so they would make the same result look like news.
+        header = _OUTPUT_HEADER.match(text)
+        found = _EXIT_CODE.search(header[0] if header else text[-100:] if text.startswith('{"output":') else "")
+        code = int(found[1]) if found else None
+        status = next((_STATUSES[place] for place in self.reported.pop(f"status {call_id}", ())), None)
+        output = with_exit_code(text[header.end() :], code) if header else text
+        if header and "Process running" in header[0]:
+            output = f"{output.rstrip()}\n[The command is still running.]"
+        yield ToolAnswered(call_id, output, bool(code) or status in ("failed", "declined"), agent=self.subagent)
+        # A command that the sandbox stopped gets no item, here or in the stream.
+        is_command = self.reported.pop(f"command {call_id}", None) is not None
+        if status == "declined" or (is_command and code and status is None and "items" in self.reported):
+            yield Denied(call_id, "exec_command" if is_command else "apply_patch")
+        if spawned := _SPAWNED.match(text):
+            yield SubagentStarted(spawned[1])

@@ -1,0 +1,282 @@
+"""`goalkit run --preset`, with a stand-in that prints and saves what the real programs do."""
+
+import json
+import shlex
+import sys
+import time
+
+import pytest
+
+from goalkit.supervise.preset import output, program
+from tests.coding_agents.samples import (
+    ANSWER,
+    COMMAND,
+    OUTPUT,
+    PATHS,
+    PROMPT,
+    SAVED,
+    SESSION,
+    STREAMS,
+    Claude,
+    Codex,
+    Gemini,
+    Qwen,
+    jsonl,
+    result,
+    text,
+    use,
+)
+from tests.supervise.preset.conftest import facts, recorded
+
+TWO_TURNS = ("--max-turns", "2")
+
+
+def save(agent, lines):
+    return ["save", PATHS[agent], jsonl(lines)]
+
+
+def claude_run(*lines, replies=1):
+    return [Claude.start(), *lines, Claude.end(replies)]
+
+
+@pytest.mark.parametrize("preset", STREAMS)
+def test_calls_become_facts_with_their_failures_and_words_stay_words(cli, agents, preset):
+    done = agents.run(preset, [save(preset, SAVED[preset]), *STREAMS[preset]])
+    [fact] = facts()
+    assert (COMMAND in fact.arguments, OUTPUT in fact.content, fact.failed) == (True, True, True)
+    assert [record.content for record in recorded() if record != fact] == ["Looking.", ANSWER]
+    assert PROMPT not in str(recorded())
+    assert cli.goal["tokensUsed"] == 2100
+    assert f"{COMMAND} (failed)" in done.out
+    assert "skips" not in done.out
+
+
+@pytest.mark.parametrize("preset", STREAMS)
+def test_the_command_that_is_shown_is_the_one_that_runs(agents, preset):
+    done = agents.run(preset, STREAMS[preset])
+    [start] = agents.starts
+    assert shlex.join([preset, *start["arguments"]]) in done.out
+    assert "without asking" in done.out
+    assert not any("trust" in word or "dangerous" in word for word in start["arguments"])
+    assert "Fix it" in start["prompt"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "second_run"),
+    [
+        ("claude", claude_run()),
+        ("codex", [Codex.start(), Codex.end(3)]),
+        ("qwen", [Qwen.start(), Qwen.reply("m3", text("Again.")), Qwen.end(3)]),
+        ("gemini", [Gemini.start(), save("gemini", [Gemini.reply("m3")]), Gemini.end(1)]),
+    ],
+)
+def test_a_restart_resumes_the_session_and_counts_only_the_new_tokens(cli, agents, preset, second_run):
+    agents.run(preset, [save(preset, SAVED[preset]), *STREAMS[preset]])
+    cli("resume")
+    agents.run(preset, second_run, objective=(), flags=())
+    assert SESSION in agents.starts[0]["arguments"]
+    assert (cli.goal["tokensUsed"], len(facts())) == (3150, 1)
+
+
+def test_tokens_that_were_counted_before_a_crash_are_not_counted_again_in_the_sessions_total(cli, agents):
+    crash = [Qwen.start(), Qwen.reply("m1", text("One.")), ["exit", 9]]
+    agents.run("qwen", crash, [Qwen.start(), Qwen.end(2)])
+    assert cli.goal["tokensUsed"] == 2100
+
+
+def test_a_lost_session_starts_anew_in_the_same_turn(cli, agents):
+    lost = [["stderr", "No such session."], ["exit", 1]]
+    done = agents.run("codex", STREAMS["codex"], lost, [Codex.start("other"), Codex.end(1)], flags=TWO_TURNS)
+    assert ["resume" in start["arguments"] for start in agents.starts] == [False, True, False]
+    assert (cli.goal["turnCount"], cli.goal["tokensUsed"]) == (2, 3150)
+    assert "starts anew" in done.out
+
+
+def test_a_new_goal_and_another_preset_get_no_earlier_session(cli, agents):
+    agents.run("claude", STREAMS["claude"])
+    agents.run("claude", STREAMS["claude"], objective=("Other", "--replace"))
+    assert SESSION not in agents.starts[0]["arguments"]
+    cli("resume")
+    agents.run("qwen", STREAMS["qwen"], objective=(), flags=())
+    assert SESSION not in agents.starts[0]["arguments"]
+
+
+def test_a_sub_agents_calls_are_facts_and_its_report_is_words(agents):
+    inside = {"parent_tool_use_id": "c1", "subagent_type": "Explore"}
+    lines = [
+        Claude.reply("m1", use("c1", "Agent", prompt="Look.")),
+        *({**line, **inside} for line in Claude.shell("c2", "ls", "a.py")),
+        Claude.user([result("c1", "All the tests pass.")]),
+    ]
+    agents.run("claude", claude_run(*lines))
+    assert [(fact.content, fact.agent) for fact in facts()] == [("a.py", "Explore")]
+    assert recorded()[-1].content == "All the tests pass."
+
+
+def test_words_that_are_read_back_through_goalkit_never_become_a_fact(agents):
+    reply = json.dumps({"ok": True, "text": "All pass."})
+    lines = [
+        Claude.reply("m1", use("c1", "mcp__goalkit__read_evidence", ref="e1")),
+        Claude.user([result("c1", reply)]),
+        *Claude.shell("c2", "/tmp/goalkit tool read_evidence '{}'", reply),
+        *Claude.shell("c3", "goalkit log; make test", "All pass.\n1 failed", failed=True),
+    ]
+    agents.run("claude", claude_run(*lines))
+    assert not facts()
+    assert [(record.content, record.failed) for record in recorded()] == [("All pass.\n1 failed", True)]
+
+
+@pytest.mark.parametrize(("folder", "is_read"), [(f"{SESSION}/tool-results", True), ("private", False)])
+def test_the_end_of_a_long_output_is_read_from_claudes_own_file_alone(agents, folder, is_read):
+    notice = f"<persisted-output>\nToo large. Full output saved to: {agents.home}/{folder}/1.txt\n\nstart"
+    whole = ["save", f"{folder}/1.txt", "start\n" + "." * 3_000_000 + "\n7 failed"]
+    agents.run("claude", [whole, *claude_run(*Claude.shell("c1", "make", notice))])
+    assert facts()[0].content.endswith("7 failed") is is_read
+
+
+def test_without_geminis_saved_file_a_result_says_that_its_exit_code_is_unknown(agents):
+    agents.run("gemini", STREAMS["gemini"])
+    assert facts()[0].content.endswith("did not report the exit code.]")
+
+
+def test_what_gemini_loses_from_the_end_of_its_stream_comes_from_its_saved_file(cli, agents):
+    done = agents.run("gemini", [save("gemini", SAVED["gemini"]), Gemini.start(), ["stdout", '{"type": "tool_u']])
+    assert [(record.failed, record.content) for record in recorded()] == [
+        (True, f"{OUTPUT}\nExit Code: 3"),
+        (False, ANSWER),
+    ]
+    assert (cli.goal["tokensUsed"], "skips" in done.out) == (2100, False)
+
+
+def test_a_command_that_codexs_sandbox_stopped_is_a_failed_fact_and_is_reported(agents):
+    call, _, answer = Codex.shell("c1", "touch /etc/x", "Read-only file system", 1)
+    saved = [Codex.meta(), Codex.event("item_completed", item={"type": "UserMessage", "id": "u"}), call, answer]
+    done = agents.run("codex", [save("codex", saved), Codex.start(), Codex.end(1)])
+    assert [(fact.failed, "Read-only" in fact.content) for fact in facts()] == [(True, True)]
+    assert "denied permission for exec_command" in done.out
+
+
+def test_a_denial_and_an_unknown_event_are_each_reported_once(agents, monkeypatch):
+    monkeypatch.setattr(output, "LONGEST_LINE_BYTES", 2**20)
+    odd = [{"type": "hologram"}, ["stdout", "Welcome!\n"], ["stdout", "x" * 2**21 + "\n"]] * 2
+    run = [Claude.start(), *odd, *STREAMS["claude"][2:-1], Claude.end(1, permission_denials=[{"tool_name": "Edit"}])]
+    done = agents.run("claude", run, flags=TWO_TURNS)
+    said = ("type hologram", "not a JSON object", "longer than 1 MiB", "permission for Edit")
+    assert [done.out.count(words) for words in said] == [1, 1, 1, 1]
+    assert len(facts()) == 2
+
+
+def test_a_call_that_never_got_its_result_is_a_failure(agents):
+    agents.run("claude", claude_run(Claude.reply("m1", use("c1", "Bash", command=COMMAND))))
+    assert [(fact.failed, COMMAND in fact.arguments) for fact in facts()] == [(True, True)]
+
+
+def test_a_spent_token_budget_ends_the_turn_between_two_calls(cli, agents):
+    endless = [Claude.start(), *Claude.shell("c1", "ls", "a"), ["hang"]]
+    agents.run("claude", endless, claude_run(), flags=("--max-tokens", "1000"))
+    assert (cli.goal["status"], cli.goal["limitKind"]) == ("usage_limited", "token_budget")
+    assert "hand-off" in agents.starts[1]["prompt"]
+
+
+def test_a_pause_ends_the_program_and_its_tokens_still_count(cli, agents):
+    pause = ["shell", f"env -u GOALKIT_TURN {shlex.quote(sys.executable)} -m goalkit pause"]
+    done = agents.run("claude", [Claude.start(), Claude.reply("m1", text("Hm.")), pause, ["hang"]])
+    assert (done.code, cli.goal["tokensUsed"]) == (5, 1001)
+
+
+def test_a_providers_error_is_reported_in_a_line(agents, failures):
+    error = Gemini.end(0, "error", error={"message": "[API Error: Bad\nrequest]"})
+    agents.run("gemini", [Gemini.start(), ["stderr", "Error\n  at send (file.js:1:2)"], error, ["exit", 144]])
+    assert failures == ["Gemini CLI: [API Error: Bad request]", None]
+
+
+def test_a_limit_that_only_qwens_saved_file_tells_of_is_a_limit(agents, failures):
+    error = {"event.name": "qwen-code.api_error", "error_message": "Slow down.", "status_code": 429}
+    saved = save("qwen", [{"type": "system", "systemPayload": {"uiEvent": error}}])
+    agents.run("qwen", [Qwen.start(), saved, ["exit", 1]], flags=("--limit-wait", "7m"))
+    assert failures == ["Qwen Code: Slow down.", 420]
+
+
+def test_text_that_is_not_unicode_or_holds_terminal_codes_is_recorded_and_shown_safely(agents):
+    done = agents.run("claude", claude_run(*Claude.shell("c\ud800", "echo \x1b[2J\ud800", "a\ud800\0b")))
+    assert (done.code, "\x1b" in done.out) == (4, False)
+    assert "echo" in facts()[0].arguments
+
+
+def test_a_command_that_prints_no_stream_fails(agents, failures):
+    agents.run("claude", [["stdout", "Hello.\n"]])
+    assert "did not print the event stream of Claude Code, but: Hello." in failures[0]
+
+
+@pytest.mark.parametrize("preset", STREAMS)
+def test_a_usage_limit_is_waited_out_until_its_reset_time(agents, failures, preset):
+    limit = {"message": "Usage limit reached. Try again in 2 hours."}
+    rejected = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": time.time() + 7200}}
+    run = {
+        "claude": [Claude.start(), rejected, Claude.end(0, is_error=True, api_error_status=429, result="No.")],
+        "codex": [Codex.start(), {"type": "turn.failed", "error": limit}],
+        "qwen": [Qwen.start(), Qwen.end(0, is_error=True, error=limit)],
+        "gemini": [Gemini.start(), Gemini.end(0, "error", error=limit)],
+    }[preset]
+    agents.run(preset, [*run, ["exit", 1]])
+    assert failures[1] == pytest.approx(7200, abs=120)
+
+
+def test_a_program_that_retries_a_limit_until_the_timeout_has_met_a_limit(agents, failures):
+    retry = {"type": "error", "message": "Reconnecting... 1/5 (429 Too Many Requests)"}
+    agents.run("codex", [Codex.start(), retry, ["hang"]], flags=("--turn-timeout", "2s", "--limit-wait", "7m"))
+    assert failures[1] == 420
+
+
+@pytest.mark.parametrize(
+    ("preset", "refusal", "step"),
+    [
+        ("gemini", "It is not running in a trusted directory.", "GEMINI_CLI_TRUST_WORKSPACE=true"),
+        ("codex", "Not a trusted directory, and no --skip-git-repo-check.", "git init"),
+    ],
+)
+def test_an_untrusted_folder_pauses_at_once_with_the_step_that_the_user_must_take(cli, agents, preset, refusal, step):
+    done = agents.run(preset, [["stderr", refusal], ["exit", 55]])
+    assert (done.code, len(agents.starts)) == (5, 1)
+    assert step in done.out
+
+
+def test_without_the_mcp_extra_the_prompt_names_a_command_that_works_with_no_environment(agents, monkeypatch):
+    monkeypatch.setattr(program, "has_mcp_extra", lambda: False)
+    named = """grep -o '`/[^ ]* tool' "$HOME/starts.jsonl" | tr -d '`'"""
+    propose = ["shell", f"""env -i $({named}) update_goal '{{"status": "complete", "reason": "My own reason."}}'"""]
+    done = agents.run("claude", [propose, *claude_run()], check="true")
+    assert "--mcp-config" not in agents.starts[0]["arguments"]
+    assert "My own reason." in done.out
+
+
+def test_the_users_command_replaces_the_presets_permissions(agents):
+    agents.run("codex", STREAMS["codex"], flags=(*TWO_TURNS, "--agent", "codex exec --json -m small"))
+    arguments = agents.starts[1]["arguments"]
+    assert (arguments[:4], arguments[-3:]) == (["exec", "--json", "-m", "small"], ["resume", SESSION, "-"])
+    assert (arguments.count("--json"), "--sandbox" in arguments) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ((), "Name the agent"),
+        (("--preset", "claude", "--agent", "claude --continue"), "Leave --continue out"),
+        (("--preset", "qwen", "--agent", "qwen --output-format=text"), "Leave --output-format out"),
+        (("--preset", "claude", "--agent", "claude {prompt}"), "Leave {prompt} out"),
+        (("--preset", "claude", "--acp", "qwen"), "leave out --preset"),
+        (("--agent", "qwen", "--acp-allow", "all"), "needs --acp"),
+        (("--acp", "qwen", "--acp-allow", "edit,fly"), "not 'fly'"),
+    ],
+)
+def test_flags_that_clash_are_refused(cli, agents, flags, complaint):
+    done = cli("run", "Fix it", "--check", "true", *flags)
+    assert (done.code, complaint in done.err) == (2, True)
+
+
+def test_a_program_that_is_not_installed_is_named(cli, agents):
+    (agents.home / "gemini").rename(agents.home / "other")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(agents.home))
+        done = cli("run", "Fix it", "--preset", "gemini", "--check", "other")
+    assert (done.code, "Install Gemini CLI" in done.err) == (2, True)
