@@ -7,12 +7,14 @@ document and appends to any logs, all or nothing, if the document is still the o
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 from attrs import frozen
 
 from goalkit.core.hot import hot
 from goalkit.errors import ConflictError, InputError, StoreError
+from goalkit.stores.folders import Folders
 from goalkit.stores.format.parts import Document, Log, Part
 from goalkit.stores.listeners import Listeners
 from goalkit.stores.poller import DocumentId, Poller
@@ -49,7 +51,8 @@ class Head(Generic[T]):
 class Store(ABC):
     """Where conversations are kept. Safe to share between threads. Get one from `open_store`."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Folders | None = None) -> None:
+        self.folders = folders or Folders()
         self.listeners = Listeners()
         self._poller = Poller()
 
@@ -62,6 +65,10 @@ class Store(ABC):
         if not callable(listener):
             raise InputError(f"listener must be a function, not a {type(listener).__name__}.")
         return self.listeners.add(None, listener)
+
+    def folder_for(self, key: str, *, create: bool = True) -> Path:
+        """A private folder for a conversation's files. It goes when the conversation is deleted, pruned or redacted."""
+        return self.folders.path_of(key, create=create)
 
     @abstractmethod
     def load(self, key: str, document: Document[T], known: Head[T] | None) -> Head[T] | None:

@@ -69,7 +69,8 @@ def delete_conversation(store: Store, key: str) -> bool:
 
     Its open turn, in any process, goes stale.
     """
-    deleted = store_of(store).delete(key_of(key))
+    deleted = store_of(store).delete(key := key_of(key))
+    store.folders.remove(key)  # even with no conversation, since an earlier delete may have been killed here
     if deleted:
         log.info("%r: deleted", key)
     return deleted
@@ -102,6 +103,7 @@ def prune_conversations(
         if dry_run:
             yield key, goal
         elif store.delete(key, _epoch_seconds(updated_before)):
+            store.folders.remove(key)
             log.info("%r: pruned", key)
             yield key, goal
 

@@ -1,6 +1,7 @@
 """A store in PostgreSQL, for workers on many machines."""
 
 from goalkit.stores.base import Store
+from goalkit.stores.folders import folders_of_server
 from goalkit.stores.postgres.address import address_of
 from goalkit.stores.postgres.links import Pooled
 from goalkit.stores.postgres.schema import prepare
@@ -18,4 +19,4 @@ def open_postgres(url: str) -> Store:
         from goalkit.stores.sql.migration import upgrade_all
 
         upgrade_all(tables)
-    return SqlStore(tables)
+    return SqlStore(tables, folders_of_server(f"{address.name} {server.schema}"))

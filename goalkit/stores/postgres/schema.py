@@ -67,6 +67,7 @@ CREATE VIEW goalkit_items AS SELECT true AS upgrade_goalkit WHERE false;
 _IS_PLAIN_TABLE = "SELECT 1 FROM pg_class WHERE oid = 'goalkit_log_items'::regclass AND relkind = 'r'"
 _KEEP_ITEMS_IN_THEIR_ROWS = "ALTER TABLE goalkit_log_items SET (toast_tuple_target = 8160)"
 
+_ABOUT_THE_SESSION = "SELECT pg_is_in_recovery(), pg_backend_pid(), current_schema"
 _FIRST_SCHEMA_WITH_TABLES = """
 SELECT schemaname, schemaname = current_schema FROM pg_tables
 WHERE tablename = 'goalkit_format' AND schemaname = ANY (current_schemas(false))
@@ -78,6 +79,7 @@ class Server(NamedTuple):
     was_migrated: bool
     is_standby: bool
     is_behind_pooler: bool
+    schema: str
 
 
 class _Found(NamedTuple):
@@ -99,9 +101,11 @@ def prepare(address: Address) -> Server:
             was_migrated = not is_current and _bring_up_to_date(connection, address)
             if found and not found.is_first_in_path:
                 log.warning("%s: using the tables that an earlier release used, in %s", address.name, found.schema)
-            [(is_standby, pid)] = connection.execute("SELECT pg_is_in_recovery(), pg_backend_pid()")
+            [(is_standby, pid, first)] = connection.execute(_ABOUT_THE_SESSION)
             # A pooler makes up the process id that it gives a client on connecting.
-            return Server(was_migrated, is_standby, is_behind_pooler=pid != connection.info.backend_pid)
+            return Server(
+                was_migrated, is_standby, pid != connection.info.backend_pid, found.schema if found else first
+            )
     except psycopg.Error as error:
         cause = message_of(error)
     if found and found.version < FORMAT_VERSION:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from goalkit.errors import StoreError
 from goalkit.stores.base import FORMAT_VERSION, Append, Head, Store, missing
+from goalkit.stores.folders import Folders
 from goalkit.stores.format.goal import GOAL
 from goalkit.stores.format.parts import Document, Log
 from goalkit.stores.poller import DocumentId
@@ -24,8 +25,8 @@ T = TypeVar("T")
 
 
 class SqlStore(Store):
-    def __init__(self, tables: Tables) -> None:
-        super().__init__()
+    def __init__(self, tables: Tables, folders: Folders | None = None) -> None:
+        super().__init__(folders)
         self._tables = tables
 
     def load(self, key: str, document: Document[T], known: Head[T] | None) -> Head[T] | None:
@@ -87,7 +88,7 @@ class SqlStore(Store):
             if error.code != "store_damaged":  # whoever reads the snapshot meets the damage there
                 raise
         with self._tables.snapshot() as tables:
-            yield SqlStore(tables)
+            yield SqlStore(tables, self.folders)
 
     def add(self, key: str, draft: "ConversationDraft") -> bool:
         documents = [

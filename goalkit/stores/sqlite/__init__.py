@@ -1,6 +1,9 @@
 """A store in one SQLite file, safe across threads and processes."""
 
+from pathlib import Path
+
 from goalkit.stores.base import Store
+from goalkit.stores.folders import Folders
 from goalkit.stores.sql.store import SqlStore
 from goalkit.stores.sqlite.database import Database
 from goalkit.stores.sqlite.schema import prepare
@@ -19,4 +22,4 @@ def open_sqlite(path: str) -> Store:
     except BaseException:
         database.close()
         raise
-    return SqlStore(tables)
+    return SqlStore(tables, Folders(Path(database.path + "-snapshots")))
