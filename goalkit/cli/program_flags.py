@@ -7,9 +7,10 @@ from goalkit.cli import terminal
 from goalkit.cli.commandline import shell_warning, split_command
 from goalkit.cli.exits import UsageError
 from goalkit.cli.options import Parser
+from goalkit.coding_agents.agent import CodingAgent
+from goalkit.coding_agents.table import NAMES, coding_agent
 from goalkit.errors import InputError
 from goalkit.supervise.plain import PlainProgram
-from goalkit.supervise.preset.presets import PRESETS, Preset
 from goalkit.supervise.program import Program
 from goalkit.supervise.prompt import PLACEHOLDER, placeholder_warning
 
@@ -19,7 +20,7 @@ _ACP_KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "f
 
 def add_program_flags(parser: Parser) -> None:
     add = parser.add_argument_group("the agent").add_argument
-    add("--preset", choices=PRESETS, help="start this coding agent, and record its tool calls and tokens")
+    add("--preset", choices=sorted(NAMES), help="start this coding agent, and record its tool calls and tokens")
     agent_help = (
         f"started each turn, with the prompt on standard input or in place of a {PLACEHOLDER} argument; "
         "with --preset, it replaces the preset's program and permissions"
@@ -40,16 +41,16 @@ def program_from(arguments: argparse.Namespace) -> Program:
     if arguments.acp_allow:
         raise UsageError("--acp-allow needs --acp.")
     if arguments.preset:
-        return _preset_program(PRESETS[arguments.preset], arguments.agent)
+        return _preset_program(coding_agent(arguments.preset), arguments.agent)
     if arguments.agent is None:
-        raise UsageError(f"Name the agent: --preset {'|'.join(PRESETS)}, --acp COMMAND or --agent COMMAND.")
+        raise UsageError(f"Name the agent: --preset {'|'.join(sorted(NAMES))}, --acp COMMAND or --agent COMMAND.")
     command = _command("--agent", arguments.agent)
     if warning := placeholder_warning(command):
         terminal.complain(f"warning: {warning}")
     return PlainProgram(command)
 
 
-def _preset_program(preset: Preset, agent: str | None) -> Program:
+def _preset_program(preset: CodingAgent, agent: str | None) -> Program:
     from goalkit.supervise.preset.program import PresetProgram
 
     if agent is None:

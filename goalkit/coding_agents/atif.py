@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from attrs import define
 
-from goalkit.coding_agents import claude, codex, gemini, qwen
-from goalkit.coding_agents.events import Event, Injected, Skipped
+from goalkit.coding_agents.events import Injected, Skipped, StreamEvent
 from goalkit.coding_agents.reader import (
+    Injections,
     Json,
     Reader,
     content_text,
@@ -17,10 +17,11 @@ from goalkit.coding_agents.reader import (
     string,
     user_words,
 )
+from goalkit.coding_agents.table import all_agents, all_prose_tools
 from goalkit.core.observations import AgentSaid, ToolAnswered, ToolCalled
 
 # A trajectory keeps what its agent's program put under the user's role.
-_INJECTIONS = claude.INJECTIONS + codex.INJECTIONS + gemini.INJECTIONS + qwen.INJECTIONS
+_INJECTIONS = sum((agent.injections for agent in all_agents()), Injections(()))
 
 
 def is_trajectory(value: Json) -> bool:
@@ -39,13 +40,13 @@ def parts_left_out(trajectory: Json) -> Iterator[Skipped]:
 class AtifSteps(Reader):
     format = "atif"
     # A trajectory keeps the names that its agent gave the tools.
-    prose_tools = claude.PROSE_TOOLS | codex.PROSE_TOOLS | gemini.PROSE_TOOLS | qwen.PROSE_TOOLS
+    prose_tools = all_prose_tools()
 
     @staticmethod
     def recognises(line: Json) -> bool:
         return {"step_id", "source", "message"} <= line.keys()
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"is_copied_context": True}:
                 yield Skipped("step copied from an earlier trajectory")
@@ -67,7 +68,7 @@ class AtifSteps(Reader):
                 yield skipped("step", line.get("source"), ("system",))
 
 
-def _results(step: Json) -> Iterator[Event]:
+def _results(step: Json) -> Iterator[StreamEvent]:
     for result in objects_in(object_at(step, "observation").get("results")):
         if result.get("subagent_trajectory_ref") and not result.get("content"):
             yield Skipped("pointer to a sub-agent's trajectory")

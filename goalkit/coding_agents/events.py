@@ -83,7 +83,7 @@ class Skipped:
     known: bool = True
 
 
-Event: TypeAlias = (
+StreamEvent: TypeAlias = (
     Observation
     | SessionStarted
     | SubagentStarted
@@ -96,3 +96,4 @@ Event: TypeAlias = (
     | Denied
     | Skipped
 )
+Event: TypeAlias = StreamEvent  # its old name

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from attrs import define, field, frozen
 
-from goalkit.coding_agents.events import Event, Injected, Skipped, Spent
+from goalkit.coding_agents.events import Injected, Skipped, Spent, StreamEvent
 from goalkit.core.observations import UserSaid
 from goalkit.core.usage import Usage
 
@@ -41,10 +41,10 @@ class Reader(ABC):
         """Whether no other format has a line like this one."""
 
     @abstractmethod
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         """What the line tells. A line of any shape is accepted."""
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         """What was held back in case the next line went on with it."""
         yield from ()
 
@@ -122,6 +122,10 @@ def content_text(content: object) -> str:
     return json_text(content)
 
 
+def with_exit_code(output: str, code: int | None) -> str:
+    return f"{output.rstrip()}\nExit code: {code}".lstrip("\n") if code else output
+
+
 def skipped(noun: str, kind: object, known: Container[str] = ()) -> Skipped:
     if not isinstance(kind, str):
         return Skipped(f"{noun} with no type", known=False)
@@ -151,7 +155,7 @@ class Injections:
         return re.compile(rf"\s*(?:{'|'.join(self.openings) or '(?!)'})", re.DOTALL)
 
 
-def user_words(texts: Iterable[str], injections: Injections) -> Iterator[Event]:
+def user_words(texts: Iterable[str], injections: Injections) -> Iterator[StreamEvent]:
     """The user's words in the parts of one message, apart from what the program put around them."""
     own = []
     for text in texts:

@@ -237,7 +237,7 @@ def test_a_field_of_the_wrong_type_never_raises_and_never_reaches_an_observation
 
 
 def test_the_readers_load_no_heavy_library():
-    code = "import sys, json, goalkit.supervise.preset.saved; print(json.dumps([*sys.modules]))"
+    code = "import sys, json, goalkit.coding_agents.saved; print(json.dumps([*sys.modules]))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     assert not {"cattrs", "rich", "asyncio", "sqlite3", "goalkit.runtime"} & {*loaded}
 

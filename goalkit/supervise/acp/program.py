@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
-from goalkit.coding_agents.events import Denied, Event, Failed, SessionStarted
+from goalkit.coding_agents.agent import SERVER_NAME, GapFiller
+from goalkit.coding_agents.events import Denied, Failed, SessionStarted, StreamEvent
+from goalkit.coding_agents.table import coding_agent
 from goalkit.extras import needs
 from goalkit.process.running import GRACE_SECONDS
 from goalkit.supervise.acp.connection import AgentExitedError, Connection, RefusedError
 from goalkit.supervise.acp.reader import AcpReader
 from goalkit.supervise.environment import TURN_VARIABLE
 from goalkit.supervise.preset.guide import has_mcp_extra, prompt_with_guide
-from goalkit.supervise.preset.presets import SERVER_NAME
 from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
 from goalkit.supervise.preset.session import AgentSession, load_session
-from goalkit.supervise.preset.supplement import GeminiSupplement, Supplement
 from goalkit.supervise.program import Assignment, Ending, Finished
 
 with needs("acp"):
@@ -122,8 +122,8 @@ class AcpProgram:
     ) -> None:
         reader, session_id = AcpReader(agent=self._agent_name), self._session_id
         is_gemini = self._agent_name == "gemini-cli"
-        supplement = GeminiSupplement(assignment.environment, session_id) if is_gemini else Supplement()
-        received: list[Event] = []
+        supplement = coding_agent("gemini").gap_filler(assignment.environment, session_id) if is_gemini else GapFiller()
+        received: list[StreamEvent] = []
         cancelled_at: float | None = None
 
         def may_run(call_id: str) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from attrs import define, field
 
-from goalkit.coding_agents import claude, codex, gemini, qwen
-from goalkit.coding_agents.events import Event, Failed, Spent, TotalSpent
+from goalkit.coding_agents.agent import SERVER_NAME
+from goalkit.coding_agents.events import Failed, Spent, StreamEvent, TotalSpent
+from goalkit.coding_agents.qwen import readers as qwen
 from goalkit.coding_agents.reader import (
     Json,
     Reader,
@@ -18,10 +19,11 @@ from goalkit.coding_agents.reader import (
     skipped,
     string,
     usage_in,
+    with_exit_code,
 )
+from goalkit.coding_agents.table import all_prose_tools
 from goalkit.core.observations import AgentSaid, ToolAnswered, ToolCalled
 from goalkit.core.usage import Usage
-from goalkit.supervise.preset.presets import SERVER_NAME
 from goalkit.tools.goal_tools import GOAL_TOOLS
 
 _GOAL_TOOLS = "|".join(tool.name for tool in GOAL_TOOLS)
@@ -39,7 +41,7 @@ class AcpReader(Reader):
     """`agent` is the name that the agent gave itself. The protocol leaves much to `_meta`, where each has its ways."""
 
     format = "acp"
-    prose_tools = claude.PROSE_TOOLS | codex.PROSE_TOOLS | gemini.PROSE_TOOLS | qwen.PROSE_TOOLS | {"think"}
+    prose_tools = all_prose_tools() | {"think"}
     agent: str = ""
     _chunks: list[str] = field(factory=list)
     _calls: dict[str, Json] = field(factory=dict)  # each with all its updates applied
@@ -49,7 +51,7 @@ class AcpReader(Reader):
     def recognises(line: Json) -> bool:
         return "jsonrpc" in line
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"method": "session/update", "params": {"update": dict(update)}}:
                 yield from self._update(update)
@@ -63,7 +65,7 @@ class AcpReader(Reader):
                 yield from self.finish()
                 yield TotalSpent(_usage(result.get("usage")))
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         text, self._chunks = "".join(self._chunks), []
         if text:
             yield AgentSaid(text)
@@ -75,7 +77,7 @@ class AcpReader(Reader):
         """This goes by the tool's name alone. A title may be the model's own text."""
         return bool(_GOAL_TOOL_NAME.fullmatch(self._given_name(self._calls.get(call_id, {}))))
 
-    def _update(self, update: Json) -> Iterator[Event]:
+    def _update(self, update: Json) -> Iterator[StreamEvent]:
         match update:
             case {"sessionUpdate": "agent_message_chunk"}:
                 self._chunks.append(content_text(update.get("content")))
@@ -87,7 +89,7 @@ class AcpReader(Reader):
             case _:
                 yield skipped("update", update.get("sessionUpdate"), _NOISE)
 
-    def _call(self, update: Json, *, is_starting: bool) -> Iterator[Event]:
+    def _call(self, update: Json, *, is_starting: bool) -> Iterator[StreamEvent]:
         yield from self.finish()
         call_id = update["toolCallId"]
         if update.get("sessionUpdate") == "tool_call" and f"answered {call_id}" in self.reported:  # the id is reused
@@ -140,7 +142,7 @@ def _answer(call: Json, terminal_output: str) -> ToolAnswered:
     text = terminal_output or "\n".join(texts) or content_text(call.get("rawOutput"))
     code = integer(object_at(meta, "terminal_exit").get("exit_code"))
     is_subagents = meta.get("parentToolCallId") or object_at(meta, "claudeCode").get("parentToolUseId")
-    content = codex.with_exit_code(qwen.without_process_id(text), code)
+    content = with_exit_code(qwen.without_process_id(text), code)
     failed = call["status"] == "failed" or bool(code)
     return ToolAnswered(call["toolCallId"], content, failed, agent="sub-agent" if is_subagents else None)
 

@@ -1,1 +1,1 @@
-"""Claude Code, Codex, Qwen Code and Gemini CLI: how to start each, and how to follow what it does."""
+"""A coding agent of `coding_agents/table.py` as the program that works on a goal."""

@@ -3,8 +3,8 @@
 import shlex
 from importlib.util import find_spec
 
+from goalkit.coding_agents.agent import SERVER_NAME
 from goalkit.core.marker import mark
-from goalkit.supervise.preset.presets import SERVER_NAME
 from goalkit.supervise.program import Assignment
 from goalkit.supervise.prompt import describe_tools
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from goalkit.coding_agents.events import Event, Skipped
+from goalkit.coding_agents.events import Skipped, StreamEvent
 from goalkit.coding_agents.reader import Reader
-from goalkit.supervise.preset.saved import events_in
+from goalkit.coding_agents.saved import events_in
 
 LONGEST_LINE_BYTES = 64 * 2**20
 _ERROR_TAIL_BYTES = 8_000
@@ -20,7 +20,7 @@ class StreamLines:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._line, self._is_too_long = reader, bytearray(), False
 
-    def read(self, chunk: bytes) -> Iterator[Event]:
+    def read(self, chunk: bytes) -> Iterator[StreamEvent]:
         *ends, start = chunk.split(b"\n")
         for end in ends:
             line, self._line = self._line + end, bytearray()
@@ -33,7 +33,7 @@ class StreamLines:
         if len(self._line) > LONGEST_LINE_BYTES:
             self._line, self._is_too_long = bytearray(), True
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         if self._line.rstrip().endswith(b"}"):  # anything else was cut off when the program ended
             yield from self.read(b"\n")
         yield from self._reader.finish()

@@ -3,17 +3,14 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
-from goalkit.coding_agents.events import Event
-from goalkit.coding_agents.formats import READERS
+from goalkit.coding_agents.agent import CodingAgent
+from goalkit.coding_agents.events import StreamEvent
+from goalkit.coding_agents.saved import is_session_id
 from goalkit.process.running import Outcome, run_process
 from goalkit.supervise.preset.guide import has_mcp_extra, prompt_with_guide
-from goalkit.supervise.preset.long_output import ClaudeSupplement
 from goalkit.supervise.preset.output import ErrorTail, StreamLines
-from goalkit.supervise.preset.presets import Preset
 from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
-from goalkit.supervise.preset.saved import is_session_id
 from goalkit.supervise.preset.session import AgentSession, load_session
-from goalkit.supervise.preset.supplement import CodexSupplement, GeminiSupplement, QwenSupplement, Supplement
 from goalkit.supervise.program import Assignment, Crashed, Ending, Finished
 
 _SHOWN_OUTPUT_BYTES = 400
@@ -22,10 +19,10 @@ _SHOWN_OUTPUT_BYTES = 400
 class PresetProgram:
     """`start` is the user's own command, in place of the preset's."""
 
-    def __init__(self, preset: Preset, start: Sequence[str] | None = None) -> None:
+    def __init__(self, preset: CodingAgent, start: Sequence[str] | None = None) -> None:
         self._preset, self._start = preset, start
         self._has_server = preset.takes_server and has_mcp_extra()
-        self._reader = READERS[f"{preset.name}-stream"]
+        self._reader = preset.stream_reader
         self._warned: set[str] = set()
         self._is_announced = False
 
@@ -61,9 +58,9 @@ class PresetProgram:
         preset = self._preset
         recorder = Recorder(assignment, preset.title, self._reader.prose_tools, session, self._warned)
         lines, errors = StreamLines(self._reader()), ErrorTail()
-        supplement = self._supplement(assignment, session.id)
+        supplement = preset.gap_filler(assignment.environment, session.id)
 
-        def record(events: Iterable[Event]) -> None:
+        def record(events: Iterable[StreamEvent]) -> None:
             recorder.record(supplement.complete(events))
 
         def should_stop() -> bool:
@@ -93,16 +90,6 @@ class PresetProgram:
         if not recorder.has_started and (step := preset.trust_step(errors.text())) and not assignment.should_stop():
             assignment.runtime.pause(reason=step)  # another try would be refused in the same way
         return self._ending(outcome, recorder, errors.text()), recorder.has_started
-
-    def _supplement(self, assignment: Assignment, session: str) -> Supplement:
-        match self._preset.name:
-            case "claude":
-                return ClaudeSupplement(assignment.limits.record_bytes // 2)
-            case "codex":
-                return CodexSupplement(assignment.environment, session)
-            case "qwen":
-                return QwenSupplement(assignment.environment, session)
-        return GeminiSupplement(assignment.environment, session)
 
     def _ending(self, outcome: Outcome, recorder: Recorder, error_output: str) -> Ending:
         if outcome.exit_code is None and recorder.is_over_budget:

@@ -46,7 +46,7 @@ class Recorder:
         self.has_started = False
         self.is_over_budget = False
 
-    def record(self, happened: Iterable[events.Event]) -> None:
+    def record(self, happened: Iterable[events.StreamEvent]) -> None:
         """The observations among `happened` make one commit. If the turn is void, the tokens still count."""
         observations, counted = [], self._counted
         for event in happened:
@@ -104,7 +104,7 @@ class Recorder:
                     display.action(*describe(call, self._assignment.folder), failed=True)
         return event
 
-    def _note(self, event: events.Event) -> None:
+    def _note(self, event: events.StreamEvent) -> None:
         match event:
             case events.SessionStarted(session_id):
                 self.has_started = True

@@ -1,4 +1,4 @@
-"""Qwen Code. Its stream has the shape of Claude Code's, and its saved conversations hold Gemini's parts."""
+"""Qwen Code. Its stream has the shape of Claude Code's, and its saved conversations hold Google's parts."""
 
 import json
 import re
@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from attrs import define, evolve
 
-from goalkit.coding_agents.claude import denials_in, message_events
-from goalkit.coding_agents.events import Event, Failed, Injected, Retrying, SessionStarted, Spent, TotalSpent
-from goalkit.coding_agents.gemini import part_events
+from goalkit.coding_agents.claude.readers import denials_in, message_events
+from goalkit.coding_agents.events import Failed, Injected, Retrying, SessionStarted, Spent, StreamEvent, TotalSpent
+from goalkit.coding_agents.google_parts import part_events
 from goalkit.coding_agents.reader import (
     Injections,
     Json,
@@ -47,7 +47,7 @@ class QwenStream(Reader):
     def recognises(line: Json) -> bool:
         return "qwen_code_version" in line
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"type": "assistant", "message": {"content": [{"text": str(text)}]}} if text.startswith("[API Error:"):
                 yield Retrying(text)  # the result tells whether the program gave up
@@ -80,7 +80,7 @@ class QwenSaved(Reader):
     def recognises(line: Json) -> bool:
         return "parts" in object_at(line, "message") and "type" in line
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         subagent = (string(line.get("agentName")) or "sub-agent") if line.get("isSidechain") else None
         match line:
             case {"type": "user", "message": {"parts": list(parts)}}:
@@ -115,7 +115,7 @@ def _within_total(usage: Usage, total: object) -> Usage:
     return usage
 
 
-def _tidied(events: Iterable[Event]) -> Iterator[Event]:
+def _tidied(events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
     for event in events:
         match event:
             case ToolAnswered():

@@ -1,25 +1,45 @@
-"""Claude Code shows only the start of a long output, and a test run has its summary at the end."""
+"""How to run Claude Code, and where it keeps its files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
 
-from goalkit.coding_agents.events import Event, SessionStarted
+from goalkit.coding_agents.agent import SERVER_NAME, CodingAgent, GapFiller, missing, server_json, stream_flag
+from goalkit.coding_agents.claude.readers import INJECTIONS, ClaudeSaved, ClaudeStream
+from goalkit.coding_agents.events import SessionStarted, StreamEvent
 from goalkit.core.observations import ToolAnswered
 from goalkit.core.text import cut_mark
-from goalkit.supervise.preset.supplement import Supplement
 
 _SAVED_ELSEWHERE = re.compile(r"<persisted-output>\n[^\n]{0,100}saved to: ([^\n\0]{1,1000})\n")
 _CUT = " characters truncated] ..."
 
 
-class ClaudeSupplement(Supplement):
+class Claude(CodingAgent):
+    name, title = "claude", "Claude Code"
+    stream_reader, saved_reader, injections = ClaudeStream, ClaudeSaved, INJECTIONS
+    default_command = ("claude", "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+    permissions = "The agent may edit files in this folder and run any command, without asking."
+
+    def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
+        words = [*start, *missing(start, ("-p", "--print")), *missing(start, ("--verbose",)), *stream_flag(start)]
+        if launcher:
+            words += ["--mcp-config", server_json(launcher, alwaysLoad=True), "--allowedTools", f"mcp__{SERVER_NAME}"]
+        return [*words, "--resume", session] if session else words
+
+    def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
+        return _GapFiller(4_000)
+
+    def subagent_files(self, conversation: Path, session_ids: Sequence[str]) -> Iterable[Path]:
+        return (conversation.with_suffix("") / "subagents").rglob("agent-*.jsonl")
+
+
+class _GapFiller(GapFiller):
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes, self._session = max_bytes, ""
 
-    def complete(self, streamed: Iterable[Event]) -> Iterator[Event]:
+    def complete(self, streamed: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
         for event in streamed:
             if isinstance(event, SessionStarted):
                 self._session = event.id
@@ -52,3 +72,6 @@ def _head_and_tail(path: Path, max_bytes: int) -> str:
         head = file.read(half)
         file.seek(size - half)
         return head.decode(errors="ignore") + cut_mark(size - 2 * half) + file.read(half).decode(errors="ignore")
+
+
+AGENT = Claude()

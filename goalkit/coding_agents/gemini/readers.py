@@ -1,20 +1,21 @@
 """Gemini CLI. Its stream leaves out exit codes, most results and sub-agents, which only its saved files have."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from attrs import define, evolve, field
 
 from goalkit.coding_agents.events import (
     Denied,
-    Event,
     Failed,
     Injected,
     Retrying,
     SessionStarted,
     Skipped,
+    StreamEvent,
     TotalSpent,
 )
+from goalkit.coding_agents.google_parts import is_api_message, part_events
 from goalkit.coding_agents.reader import (
     Injections,
     Json,
@@ -54,32 +55,6 @@ _WRAPPER = "<untrusted_context>\n", "\n</untrusted_context>"
 _SHELL_FOOTER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): [\w, ()-]{1,200}")
 
 
-def is_api_message(value: object) -> bool:
-    """Whether `value` is a message of Gemini's API. Other formats have `parts` too, but give each a type."""
-    match value:
-        case {"role": "user" | "model", "parts": [dict(first), *_]}:
-            return "type" not in first
-    return False
-
-
-def part_events(parts: Iterable[Json], subagent: str | None) -> Iterator[Event]:
-    """The words, calls and results among the parts of one of Gemini's messages."""
-    for part in parts:
-        match part:
-            case {"thought": True}:
-                yield Skipped("reasoning")
-            case {"text": str(text)}:
-                yield AgentSaid(text)
-            case {"functionCall": {"name": str(tool)} as call}:
-                yield ToolCalled(string(call.get("id")), tool, json_text(call.get("args", {})))
-            case {"functionResponse": {"response": dict(response)} as answer}:
-                text = content_text(response.get("error") or response.get("output", response))
-                name = string(answer.get("name")) or None
-                yield ToolAnswered(string(answer.get("id")), text, bool(response.get("error")), name, subagent)
-            case _:
-                yield skipped("part", next(iter(part), None), ("inlineData", "fileData", "thoughtSignature"))
-
-
 @define
 class GeminiStream(Reader):
     """The output of `gemini --output-format stream-json`."""
@@ -93,7 +68,7 @@ class GeminiStream(Reader):
     def recognises(line: Json) -> bool:
         return (line.get("type") == "init" and "session_id" in line) or {"tool_name", "tool_id"} <= line.keys()
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         if line.get("role") == "assistant" and isinstance(line.get("content"), str):
             self._deltas.append(line["content"])
             return
@@ -122,7 +97,7 @@ class GeminiStream(Reader):
             case _:
                 yield skipped("event", line.get("type"), ("error",))
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[StreamEvent]:
         text, self._deltas = "".join(self._deltas), []
         if text:
             yield AgentSaid(text)
@@ -142,7 +117,7 @@ class GeminiSaved(Reader):
     def recognises(line: Json) -> bool:
         return "projectHash" in line or line.get("type") == "gemini" or is_api_message(line)
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"type": "gemini", "id": str(message_id)}:
                 yield from self._reply(message_id, line)
@@ -163,11 +138,11 @@ class GeminiSaved(Reader):
             case _:
                 yield skipped("line", line.get("type"), ("info", "warning", "error"))
 
-    def _messages(self, holder: Json) -> Iterator[Event]:
+    def _messages(self, holder: Json) -> Iterator[StreamEvent]:
         for message in objects_in(holder.get("messages")):
             yield from self.read(message)
 
-    def _api_message(self, role: str, parts: list[Json]) -> Iterator[Event]:
+    def _api_message(self, role: str, parts: list[Json]) -> Iterator[StreamEvent]:
         if role == "user" and not any("functionResponse" in part for part in parts):
             yield from self._prompt(parts)
             return
@@ -180,7 +155,7 @@ class GeminiSaved(Reader):
                 case _:
                     yield event
 
-    def _prompt(self, content: object) -> Iterator[Event]:
+    def _prompt(self, content: object) -> Iterator[StreamEvent]:
         parts = [{"text": content}] if isinstance(content, str) else objects_in(content)
         if any("functionResponse" in part for part in parts):
             yield _REPEATED  # the reply that made the call holds its result
@@ -192,7 +167,7 @@ class GeminiSaved(Reader):
         yield from user_words(texts[:typed], INJECTIONS)
         yield from map(Injected, texts[typed:])
 
-    def _reply(self, message_id: str, line: Json) -> Iterator[Event]:
+    def _reply(self, message_id: str, line: Json) -> Iterator[StreamEvent]:
         usage = usage_in(line.get("tokens"), ("input", "tool"), "cached", ("output", "thoughts"), line.get("model"))
         yield from self._spent(message_id, usage)
         content = line.get("content")

@@ -1,8 +1,9 @@
 import pytest
 
 from goalkit.coding_agents.events import Spent
+from goalkit.coding_agents.saved import SavedConversation
+from goalkit.coding_agents.table import coding_agent
 from goalkit.core.observations import ToolAnswered, UserSaid
-from goalkit.supervise.preset.saved import SavedConversation
 from tests.coding_agents.samples import PATHS, SAVED, SESSION, Codex, Gemini, jsonl
 
 
@@ -16,13 +17,13 @@ def append(path, text):
 def test_reading_on_from_a_cursor_gives_what_one_reading_gives(tmp_path, agent):
     path, cursor, events = tmp_path / PATHS[agent], None, []
     text = jsonl(SAVED[agent])
-    assert SavedConversation(agent, path).read() == []
+    assert SavedConversation(coding_agent(agent), path).read() == []
     for start in range(0, len(text), 50):  # so most readings meet a half-written line
         append(path, text[start : start + 50])
-        conversation = SavedConversation(agent, path, cursor)
+        conversation = SavedConversation(coding_agent(agent), path, cursor)
         events += conversation.read()
         cursor = conversation.cursor
-    assert events == SavedConversation(agent, path).read()
+    assert events == SavedConversation(coding_agent(agent), path).read()
     assert sum(event.usage.total_tokens for event in events if isinstance(event, Spent)) == 2100
 
 
@@ -30,7 +31,7 @@ def test_a_cursor_stays_small(tmp_path):
     append(
         path := tmp_path / "long.jsonl", jsonl(line for n in range(500) for line in Gemini.shell(f"c{n}", "ls", "", 0))
     )
-    conversation = SavedConversation("gemini", path)
+    conversation = SavedConversation(coding_agent("gemini"), path)
     assert sum(isinstance(event, ToolAnswered) for event in conversation.read()) == 500
     assert len(conversation.cursor) < 4000
 
@@ -53,7 +54,7 @@ def test_a_sub_agents_file_is_read_too_and_holds_no_words_of_the_users(tmp_path,
     lines = [{**line, "isSidechain": True} for line in SAVED[agent][len(header) :]]
     append(tmp_path / PATHS[agent], jsonl(parent))
     append(tmp_path / path, jsonl([*header, *lines]))
-    events = SavedConversation(agent, tmp_path / PATHS[agent]).read()
+    events = SavedConversation(coding_agent(agent), tmp_path / PATHS[agent]).read()
     assert [event.agent for event in events if isinstance(event, ToolAnswered) and event.failed] == ["sub-agent"]
     assert not any(isinstance(event, UserSaid) for event in events)
     assert sum(event.usage.total_tokens for event in events if isinstance(event, Spent)) == 2100

@@ -7,13 +7,13 @@ from attrs import define
 
 from goalkit.coding_agents.events import (
     Denied,
-    Event,
     Failed,
     Injected,
     LimitReached,
     Retrying,
     SessionStarted,
     Skipped,
+    StreamEvent,
     TotalSpent,
 )
 from goalkit.coding_agents.reader import (
@@ -72,7 +72,7 @@ _SAVED_NOISE = frozenset(
 )
 
 
-def message_events(role: str, message: Json, subagent: str | None, *, injected: bool = False) -> Iterator[Event]:
+def message_events(role: str, message: Json, subagent: str | None, *, injected: bool = False) -> Iterator[StreamEvent]:
     """The words, calls and results in one of Anthropic's messages."""
     content = message.get("content")
     prompt = []
@@ -104,7 +104,7 @@ def denials_in(result: Json) -> Iterator[Denied]:
 class _ClaudeReader(Reader):
     prose_tools = PROSE_TOOLS
 
-    def _message(self, role: str, line: Json, subagent: str | None) -> Iterator[Event]:
+    def _message(self, role: str, line: Json, subagent: str | None) -> Iterator[StreamEvent]:
         message = line["message"]
         # Each block of a reply is a line of its own, and repeats the reply's usage.
         yield from self._spent(string(message.get("id")), _usage(message.get("usage"), message.get("model")))
@@ -130,7 +130,7 @@ class ClaudeStream(_ClaudeReader):
         is_streamed = "session_id" in line and "sessionId" not in line  # a saved line may have both
         return is_streamed and line.get("type") in ("system", "user", "assistant", "result")
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"type": "user" | "assistant" as role, "message": {"content": str() | list()}}:
                 subagent = string(line.get("subagent_type")) or "sub-agent"
@@ -148,7 +148,7 @@ class ClaudeStream(_ClaudeReader):
             case _:
                 yield skipped("event", line.get("type"), _STREAM_NOISE)
 
-    def _result(self, line: Json) -> Iterator[Event]:
+    def _result(self, line: Json) -> Iterator[StreamEvent]:
         # `modelUsage` covers earlier runs of the session too, and `usage` leaves sub-agents out.
         by_model = object_at(line, "model_usage_since_last_result")
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -171,7 +171,7 @@ class ClaudeSaved(_ClaudeReader):
     def recognises(line: Json) -> bool:
         return "content" in object_at(line, "message") and ("sessionId" in line or "parentUuid" in line)
 
-    def read(self, line: Json) -> Iterator[Event]:
+    def read(self, line: Json) -> Iterator[StreamEvent]:
         match line:
             case {"type": "user" | "assistant", "uuid": str(uuid)} if not self._is_new(uuid):
                 yield Skipped("repeated message")

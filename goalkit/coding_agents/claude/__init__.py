@@ -1,0 +1,3 @@
+"""Claude Code."""
+
+from goalkit.coding_agents.claude.readers import PROSE_TOOLS as PROSE_TOOLS

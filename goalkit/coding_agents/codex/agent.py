@@ -1,0 +1,68 @@
+"""How to run Codex, and where it keeps its files."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from goalkit.coding_agents.agent import SERVER_NAME, CodingAgent, GapFiller, missing
+from goalkit.coding_agents.codex.readers import INJECTIONS, CodexSaved, CodexStream
+from goalkit.coding_agents.events import Denied, StreamEvent
+from goalkit.coding_agents.saved import SavedGapFiller, home_folder
+from goalkit.core.observations import ToolAnswered, ToolCalled
+
+
+class Codex(CodingAgent):
+    name, title = "codex", "Codex"
+    stream_reader, saved_reader, injections = CodexStream, CodexSaved, INJECTIONS
+    default_command = ("codex", "exec", "--sandbox", "workspace-write")
+    permissions = "The agent may edit files and run commands inside Codex's workspace-write sandbox, without asking."
+    session_arguments = ("resume", "fork", "--ephemeral")
+
+    def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
+        words = [*start, *missing(start, ("exec", "e")), *missing(start, ("--json",))]
+        if launcher:
+            # Codex runs a server outside its sandbox, so the server can write to a store that the shell cannot.
+            path = json.dumps(str(launcher), ensure_ascii=False)
+            options = 'required=true,startup_timeout_sec=60,default_tools_approval_mode="approve"'
+            server = f'command={path},args=["mcp"],{options}'
+            words += ["-c", f"mcp_servers.{SERVER_NAME}={{{server}}}"]
+        return [*words, "resume", session, "-"] if session else words
+
+    def trust_step(self, error_output: str) -> str | None:
+        if "--skip-git-repo-check" not in error_output:
+            return None
+        command = " ".join([*self.default_command, "--skip-git-repo-check"])
+        return f"Codex does not trust a folder outside git. Run `git init`, or add --agent '{command}'."
+
+    def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
+        return _GapFiller(self, environment, session)
+
+    def subagent_files(self, conversation: Path, session_ids: Sequence[str]) -> Iterable[Path]:
+        sessions = conversation.parent.parent.parent.parent  # it holds a folder for each year, month and day
+        return (path for session in session_ids for path in sessions.glob(f"*/*/*/rollout-*-{session}.jsonl"))
+
+
+class _GapFiller(SavedGapFiller):
+    """The stream lacks sub-agents and the commands that the sandbox stopped, and gives the tokens only at the end."""
+
+    def __init__(self, agent: CodingAgent, environment: Mapping[str, str], session: str) -> None:
+        super().__init__(agent, environment, session)
+        self._open_calls: dict[str, ToolCalled] = {}
+        self._last_answered: tuple[StreamEvent, ...] = ()
+
+    def _saved_too(self, event: StreamEvent) -> Iterator[StreamEvent]:
+        match event:
+            case ToolCalled(call_id):
+                self._open_calls[call_id] = event
+            case ToolAnswered(call_id):
+                call = self._open_calls.pop(call_id, None)
+                self._last_answered = (call, event) if call else ()
+            case Denied():  # it follows its call's result
+                yield from (*self._last_answered, event)
+
+    def _files_of(self, session: str, environment: Mapping[str, str]) -> Iterable[Path]:
+        folder = Path(environment.get("CODEX_HOME") or home_folder(environment) / ".codex")
+        return folder.glob(f"sessions/*/*/*/rollout-*-{session}.jsonl")
+
+
+AGENT = Codex()
