@@ -22,6 +22,12 @@ _POINTER_NAME = re.compile(
 _PATH = re.compile(r"(?:/[a-z0-9_.-]+){2}")
 _SECRET_VALUE = re.compile(r"(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|hf_|AIza)[\w-]{20}")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@|[?&]password=([^\s&]+)")
+_PASSWORDS = re.compile(
+    r"(postgres(?:ql)?://[^\s:/]{0,256}:)\S{1,1024}(?=@)|(://[^\s:/]{0,256}:)[^\s/]+(?=@)"
+    r"|([?&](?:ssl)?password=)[^\s&'\"]+"
+)
+
+JUDGE_KEY_VARIABLE = "GOALKIT_JUDGE_KEY"
 
 
 def hide_secrets(text: str) -> str:
@@ -29,7 +35,17 @@ def hide_secrets(text: str) -> str:
     return secret_hider(os.environ)(text)
 
 
-def secret_hider(environment: Mapping[str, str]) -> Callable[[str], str]:
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    """`environment` without the variables that hold a secret."""
+    return {name: value for name, value in environment.items() if not any(_secrets_in(name, value.strip()))}
+
+
+def hide_passwords(text: str) -> str:
+    """`text` with stars for each password in a URL or a connection string."""
+    return _PASSWORDS.sub(lambda found: f"{found[1] or found[2] or found[3]}***", text)
+
+
+def secret_hider(environment: Mapping[str, str] = os.environ) -> Callable[[str], str]:
     """A function that puts `[hidden NAME]` in the place of each secret that `environment` holds."""
     names = {
         spelling: name

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from goalkit.errors import InputError
 from goalkit.intake.values import text_of
+from goalkit.secrets import secret_hider
 
 Redact: TypeAlias = Callable[[str], str]
 
@@ -18,19 +19,23 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 class Redactor:
     """What the function raises is passed on, so that the text that it could not clean is never stored."""
 
-    def __init__(self, function: Redact | None) -> None:
+    def __init__(self, function: Redact | None, *, hide_secrets: bool = False) -> None:
         if function is not None and not callable(function):
             raise InputError(f"redact must be a function from text to text, not {type(function).__name__}.")
         self._function = function
+        self._hide = secret_hider() if hide_secrets else None
+        self.is_active = hide_secrets or function is not None
 
     def text(self, text: str) -> str:
+        if self._hide is not None:
+            text = self._hide(text)
         if self._function is None:
             return text
         return text_of(self._function(self._inside_json(text)), "What redact returns")
 
     def json(self, value: Any) -> Any:
         """A JSON value with each of its strings redacted. Its keys stay, so that it keeps its shape."""
-        if self._function is None:
+        if not self.is_active:
             return value
         if isinstance(value, dict):
             return {key: self.json(item) for key, item in value.items()}
