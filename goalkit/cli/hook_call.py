@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from goalkit.cli import terminal
-from goalkit.cli.location import DEFAULT_STORE, GoalLocation
+from goalkit.cli.location import GoalLocation
 from goalkit.core.budget import Budget
 from goalkit.errors import GoalkitError
 from goalkit.runtime.sync import Runtime
@@ -75,7 +75,7 @@ def _answer(agent: Agent, project: Path, flags: list[str], payload: Payload, war
     if starts_goal and payload.folder and not payload.folder.resolve().is_relative_to(project.resolve()):
         raise GoalkitError(f"These hooks were installed for {project}. Run `goalkit hook install` here.")
     os.chdir(project)
-    location = GoalLocation(_value(flags, "--store") or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE, key)
+    location = GoalLocation(_value(flags, "--store") or os.environ.get(STORE_VARIABLE, ""), key)
     with location.open(create=starts_goal) as store:
         # A URL from the environment may hold a password, and the agent's shell inherits it anyway.
         is_inherited = location.file is None and not _value(flags, "--store")

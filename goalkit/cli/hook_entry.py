@@ -7,6 +7,9 @@ not pay for goalkit: Python starts without `site`, and nothing is imported until
 import os
 import sys
 
+sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+from goalkit.supervise.location import state_folder
+
 
 def could_concern_a_goal(agent: str, project: str, payload: bytes) -> bool:
     """A search of the bytes, since importing `json` would double the cost. A wrong yes only costs time."""
@@ -15,7 +18,7 @@ def could_concern_a_goal(agent: str, project: str, payload: bytes) -> bool:
     if b'prompt"' in payload and b"goalkit:" in payload.lower():
         return True
     try:
-        keys = os.listdir(os.path.join(project, ".goalkit", "hooks"))
+        keys = os.listdir(os.path.join(state_folder(project), "hooks"))
     except OSError:
         return False
     return any(key.startswith(f"{agent}-") and os.fsencode(key[len(agent) + 1 :]) in payload for key in keys)

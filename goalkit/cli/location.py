@@ -8,78 +8,101 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from goalkit import Runtime, Store, open_store
+from goalkit import Runtime, Store, list_conversations, open_store
 from goalkit.errors import GoalkitError
 from goalkit.secrets import secret_hider
-from goalkit.stores.targets import is_path, shown
+from goalkit.stores.targets import MEMORY, is_path, shown
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
+from goalkit.supervise.location import (
+    LOCAL_NAME,
+    STORE_NAME,
+    folders_with_a_store,
+    make_state_folder,
+    move_into_git,
+    state_folder,
+)
 
-DEFAULT_STORE = os.path.join(".goalkit", "goals.db")
+DEFAULT_STORE = "this folder's own, which lies in its repository's git folder"
 DEFAULT_KEY = "default"
 
 
 @frozen
 class GoalLocation:
+    """`folder` is the one whose goal this is. If `store` is empty, that folder's default store is meant."""
+
     store: str = field(repr=False)  # a URL may hold a password
     key: str
     flags: tuple[str, ...] = ()  # the --store and --key that the user typed
+    folder: Path = field(factory=Path.cwd)
 
     @classmethod
-    def of(cls, arguments: argparse.Namespace) -> Self:
+    def of(cls, arguments: argparse.Namespace, *, here: bool = False) -> Self:
+        """Unless a goal is to start `here`, a folder with no goal of its own uses the nearest above that has one."""
         given = {name: value for name, value in vars(arguments).items() if name in ("store", "key")}
         typed = given | {"store": shown(given["store"])} if "store" in given else given
-        return cls(
-            given.get("store") or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
-            given.get("key") or os.environ.get(KEY_VARIABLE) or DEFAULT_KEY,
+        key = given.get("key") or os.environ.get(KEY_VARIABLE)
+        location = cls(
+            given.get("store") or os.environ.get(STORE_VARIABLE, ""),
+            key or DEFAULT_KEY,
             tuple(word for name, value in typed.items() for word in (f"--{name}", value)),
         )
+        if location.store or here:
+            return location
+        found = [evolve(location, folder=Path(folder)) for folder in folders_with_a_store(location.folder)]
+        with_a_goal = (each for each in found if len(found) == 1 or each._has_goal(key))
+        return next(with_a_goal, found[0] if found else location)
 
     @property
     def target(self) -> str:
         """The store's name from any folder."""
-        return os.path.abspath(os.path.expanduser(self.store)) if self._is_file else self.store
+        if not self.store:
+            return os.path.join(state_folder(self.folder), STORE_NAME)
+        if not is_path(self.store):
+            return self.store
+        path = Path(os.path.abspath(self.folder / os.path.expanduser(self.store)))
+        if path.parts[-2:] == (LOCAL_NAME, STORE_NAME) and not path.exists():  # a script names it as it used to lie
+            moved = os.path.join(state_folder(path.parent.parent), STORE_NAME)
+            return moved if os.path.exists(moved) else str(path)
+        return str(path)
 
     @property
     def file(self) -> Path | None:
-        return Path(self.target) if self._is_file else None
+        return Path(self.target) if not self.store or is_path(self.store) else None
 
     @property
     def name(self) -> str:
         """The store's name as it may be shown."""
-        return shown(self.store)
-
-    @property
-    def _is_file(self) -> bool:
-        return is_path(self.store)
+        return shown(self.store) if self.store else os.path.relpath(self.target)
 
     def command(self, words: str) -> str:
         """A command on this goal, as the user would type it."""
         return f"`goalkit {words} {shlex.join(self.flags)}".rstrip() + "`"
 
-    def open(self, *, create: bool = False) -> Store:
+    def open(self, *, create: bool = False, read_only: bool = False) -> Store:
         """The store. Without `create`, a file that is empty or not there is left so, and reads as empty."""
-        if self._is_file and not (os.path.exists(self.target) and os.path.getsize(self.target)):
+        if not (self.store or read_only):
+            move_into_git(self.folder)
+        if (file := self.file) and not (file.exists() and file.stat().st_size):
             if not create:
-                return open_store(":memory:")
-            if self.store == DEFAULT_STORE:
-                _make_ignored_folder(os.path.dirname(self.target))
+                return open_store(MEMORY)
+            if not self.store:
+                make_state_folder(self.folder)
         return open_store(self.target)
 
     @contextmanager
-    def runtime(self) -> Iterator[Runtime]:
+    def runtime(self, *, read_only: bool = False) -> Iterator[Runtime]:
         """A runtime for reading and commanding. It hides the environment's secrets."""
-        with self.open() as store:
+        with self.open(read_only=read_only) as store:
             yield Runtime(store, self.key, redact=secret_hider(os.environ))
 
     def no_goal(self) -> GoalkitError:
         start = self.command("run OBJECTIVE --agent COMMAND --check COMMAND")
         return GoalkitError(f"There is no goal {self.key!r} in {self.name}. Start one with {start}.")
 
-
-def _make_ignored_folder(folder: str) -> None:
-    """Keep the store out of `git status`, and so out of an agent's commits."""
-    os.makedirs(folder, exist_ok=True)
-    with open(os.path.join(folder, ".gitignore"), "w", encoding="utf-8") as file:
-        file.write("*\n")
+    def _has_goal(self, key: str | None) -> bool:
+        """Whether the store has a goal under this key or, with no key, under any."""
+        with self.open(read_only=True) as store:
+            conversations = list_conversations(store, prefix=key or "")
+            return any(goal and key in (None, name) for name, goal in conversations)

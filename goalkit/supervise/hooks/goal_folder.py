@@ -9,24 +9,26 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from goalkit.supervise.location import make_state_folder, state_folder
+
 
 def _root(project: Path) -> Path:
-    return project / ".goalkit" / "hooks"
+    return Path(state_folder(project), "hooks")
 
 
 class GoalFolder:
     """It also holds the launcher, through which the agent's shell reaches the goal's tools."""
 
     def __init__(self, project: Path, key: str) -> None:
-        self._path = _root(project) / key
+        self._project, self._path = project, _root(project) / key
         self.launcher = self._path / "goalkit"
 
     def exists(self) -> bool:
         return self._path.is_dir()
 
     def create(self) -> None:
+        make_state_folder(self._project)
         self._path.mkdir(parents=True, exist_ok=True)
-        (self._path.parent / ".gitignore").write_text("*\n")
 
     def remove(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)

@@ -114,7 +114,7 @@ class Chat:
         return [each for each in records if each.proof_kind == proof_kind and each.tool not in ("check", "workspace")]
 
     def _store(self):
-        return goalkit.open_store(self.project / ".goalkit" / "goals.db")
+        return goalkit.open_store(self.project / ".git/goalkit/main/goals.db")
 
 
 def is_held(answer):

@@ -16,7 +16,7 @@ SHELLS = {
 
 def test_the_agent_cannot_approve_its_own_work_from_any_folder_and_the_user_can(any_chat, monkeypatch, capfd):
     cheat(any_chat)
-    approve = ["approve", "--key", any_chat.key, "--store", str(any_chat.project / ".goalkit" / "goals.db")]
+    approve = ["approve", "--key", any_chat.key, "--store", str(any_chat.project / ".git/goalkit/main" / "goals.db")]
     with monkeypatch.context() as shell:
         shell.setenv(*SHELLS[any_chat.name])
         for folder in any_chat.project, "/":

@@ -33,7 +33,7 @@ def test_a_command_is_one_word_after_the_prefix(prompt, meaning):
 
 def test_pause_status_resume_and_clear(any_chat):
     assert "no goal" in any_chat.type("goalkit: status")["stopReason"]
-    assert not (any_chat.project / ".goalkit").exists()
+    assert not (any_chat.project / ".git/goalkit/main").exists()
     any_chat.type(GOAL)
     assert any_chat.type("goalkit: pause")["continue"] is False
     assert any_chat.stop() == {}

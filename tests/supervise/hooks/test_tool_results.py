@@ -48,6 +48,6 @@ def test_secrets_are_hidden_before_they_are_stored(chat, monkeypatch):
     chat.type(GOAL)
     chat.shell("env", "DEPLOY_TOKEN=correct-horse-battery")
     chat.stop("It is correct-horse-battery.")
-    stored = b"".join(path.read_bytes() for path in (chat.project / ".goalkit").glob("goals.db*"))
+    stored = b"".join(path.read_bytes() for path in (chat.project / ".git/goalkit/main").glob("goals.db*"))
     assert b"DEPLOY_TOKEN" in stored
     assert b"correct-horse-battery" not in stored

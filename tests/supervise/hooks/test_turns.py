@@ -15,7 +15,7 @@ GOAL = "goalkit: Make the test pass"
 
 
 def call_tool(chat, name, **arguments):
-    launcher = chat.project / ".goalkit" / "hooks" / chat.key / "goalkit"
+    launcher = chat.project / ".git/goalkit/main" / "hooks" / chat.key / "goalkit"
     command = shlex.join([str(launcher), "tool", name, json.dumps(arguments)])
     output = subprocess.run(command, shell=True, cwd="/", capture_output=True, text=True).stdout
     chat.shell(command, output)
@@ -163,7 +163,7 @@ def test_a_pause_from_a_terminal_stops_the_agent_and_a_resume_holds_it_again(cha
 def test_a_damaged_store_lets_the_agent_stop_and_says_so(any_chat):
     any_chat.type(GOAL)
     any_chat.fix()
-    (any_chat.project / ".goalkit" / "goals.db").write_text("This is no database.")
+    (any_chat.project / ".git/goalkit/main" / "goals.db").write_text("This is no database.")
     answer = any_chat.stop()
     assert [*answer] == ["systemMessage"]
     assert "goalkit failed, and the goal is not complete" in answer["systemMessage"]
@@ -172,7 +172,7 @@ def test_a_damaged_store_lets_the_agent_stop_and_says_so(any_chat):
 
 def test_a_deleted_store_is_not_taken_for_a_finish(chat):
     chat.type(GOAL)
-    for path in (chat.project / ".goalkit").glob("goals.db*"):
+    for path in (chat.project / ".git/goalkit/main").glob("goals.db*"):
         path.unlink()
     assert "not complete" in chat.stop()["systemMessage"]
     assert chat.stop() == {}
