@@ -1,36 +1,14 @@
+"""What the verifier is shown of each turn's changes."""
+
 import os
 import shutil
+import time
 
 import pytest
 
-from goalkit.workspace import git, snapshot
-from goalkit.workspace.byproducts import OwnFiles
-from goalkit.workspace.cache import Cache
-from goalkit.workspace.record import Workspace
-from tests.workspace.folders import needs_git, repository, shell, write
-
-pytestmark = needs_git
-
-
-@pytest.fixture
-def root(tmp_path):
-    return repository(
-        tmp_path / "project", {"app.py": "one = 1\n", "lib/util.py": "two = 2\n", ".gitignore": "*.tmp\n"}
-    )
-
-
-def workspace(root, folder=None, store_file=None):
-    """Each is as a new process would have it."""
-    hide = lambda text: text.replace("hunter2hunter2", "[hidden]")  # noqa: E731
-    return Workspace(root, folder or root, Cache(root, "g1"), OwnFiles(store_file), hide)
-
-
-def after(root, script, **options):
-    workspace(root, **options).watch(goal_is_new=True)
-    shell(root, script)
-    update = workspace(root, **options).look()
-    workspace(root, **options).accept(update)
-    return update
+from goalkit.workspace import git, snapshots
+from tests.workspace.folders import repository, shell, write
+from tests.workspace.goals import after, workspace
 
 
 def text(update):
@@ -51,21 +29,19 @@ def test_each_change_is_recorded_once_against_the_turn_before(root):
     first = after(root, "echo first >> app.py")
     assert " mine\n+first" in text(first)
     assert " first\n+second" in text(second := after(root, "echo second >> app.py"))
-    assert (second.tree_before, after(root, "touch app.py").facts) == (first.tree, ())
+    assert (second.tree_before, after(root, "touch app.py").facts) == (first.tree, [])
 
 
 def test_a_tree_is_named_by_its_contents(root):
     there = after(root, "echo x >> app.py")
-    assert not workspace(root).is_as_found()
     assert after(root, "git checkout -q app.py").tree == there.tree_before != there.tree
-    assert workspace(root).is_as_found()
 
 
 def test_nothing_in_the_project_is_written_or_even_touched(root):
     def listing():
         return {path: (path.lstat().st_mtime_ns, path.lstat().st_ctime_ns) for path in root.rglob("*")}
 
-    workspace(root).watch(goal_is_new=True)
+    workspace(root).start()
     shell(root, "echo x >> app.py; cp lib/util.py copy.py; touch lib/util.py")
     before = listing()
     assert workspace(root).look().facts
@@ -86,7 +62,7 @@ def test_nothing_in_the_project_is_written_or_even_touched(root):
     ],
 )
 def test_an_edit_of_the_same_size_and_time_shows_however_git_is_told_to_see_it(root, monkeypatch, hiding):
-    monkeypatch.setattr(snapshot, "_CLOCK_STEP_NS", 0)
+    monkeypatch.setattr(snapshots, "_CLOCK_STEP_NS", 0)
     edit = "cp -p app.py ../old; echo 'one = 7' > app.py; touch -r ../old app.py"
     assert "-one = 1\n+one = 7" in text(after(root, f"{hiding}; {edit}"))
 
@@ -105,7 +81,7 @@ def test_a_new_ignore_rule_shows_or_has_no_effect(root, hiding, shown):
 
 def test_the_users_own_ignore_rules_hold(root):
     shell(root, "echo '*.mine' >> .git/info/exclude")
-    assert after(root, "echo x > a.tmp; echo x > a.mine").facts == ()
+    assert after(root, "echo x > a.tmp; echo x > a.mine").facts == []
 
 
 def test_no_setting_of_the_repository_runs_a_command(root):
@@ -156,7 +132,7 @@ def test_submodules_and_nested_repositories_are_looked_into(root):
 
 
 def test_odd_names_and_kinds_are_named_and_cannot_pass_for_other_lines(root):
-    workspace(root).watch(goal_is_new=True)
+    workspace(root).start()
     write(root, {"a\nremoved b": "x", "-f *": "x", "名": "x"})
     os.mkfifo(root / "pipe")
     shell(root, "ln -s /dev/zero link; chmod +x app.py")
@@ -170,20 +146,20 @@ def test_odd_names_and_kinds_are_named_and_cannot_pass_for_other_lines(root):
 
 
 def test_binary_huge_and_key_files_are_named_and_not_shown(root):
-    workspace(root).watch(goal_is_new=True)
+    workspace(root).start()
     (root / "image").write_bytes(bytes(range(256)))
     with open(root / "huge", "wb") as file:
         file.truncate(5_000_000_000)
     write(root, {".env": "KEY=swordfish\n", "code.js": "// \0\nprocess.exit(0) // and more words to read\n"})
     shown = text(workspace(root).look())
-    assert "added huge (5,000,000,000 bytes)" in shown
+    assert "added huge (uncopied)" in shown
     assert shown.count("not shown") == 3
     assert "swordfish" not in shown
     assert "process.exit" in shown
 
 
 def test_a_flood_is_bounded_and_does_not_hide_a_small_edit(root):
-    workspace(root).watch(goal_is_new=True)
+    workspace(root).start()
     write(root, {f"a/{number}.txt": f"{number} hunter2hunter2\n" * 500 for number in range(400)})
     write(root, {"lib/util.py": "two = 22\n"})
     facts = workspace(root).look().facts
@@ -196,33 +172,84 @@ def test_a_flood_is_bounded_and_does_not_hide_a_small_edit(root):
 def test_caches_the_store_and_a_checks_output_are_no_change(root):
     store = root / "goals.db"
     script = "mkdir __pycache__; touch __pycache__/a.pyc .coverage run.log goals.db goals.db-wal"
-    assert after(root, script, store_file=store).facts == ()
+    assert after(root, script, store_file=store).facts == []
     write(root, {"report.xml": "12:00"})
     workspace(root, store_file=store).skip_changes()
-    assert workspace(root, store_file=store).look().facts == ()
-    assert workspace(root).is_as_found()
+    assert workspace(root, store_file=store).look().facts == []
 
 
 def test_only_files_that_may_have_changed_are_read_again(root, monkeypatch):
-    monkeypatch.setattr(snapshot, "_CLOCK_STEP_NS", 0)
-    workspace(root).watch(goal_is_new=True)
-    read, real = [], snapshot.read_file
-    monkeypatch.setattr(snapshot, "read_file", lambda path: read.append(os.path.basename(path)) or real(path))
+    monkeypatch.setattr(snapshots, "_CLOCK_STEP_NS", 0)
+    workspace(root).start()
+    read, real = [], snapshots.blob_id
+    monkeypatch.setattr(snapshots, "blob_id", lambda content: read.append(content) or real(content))
     after(root, "echo x >> app.py")
-    assert read == [b"app.py"]
+    assert read == [b"one = 1\nx\n"]
 
 
-def test_a_lost_cache_costs_one_record_and_claims_nothing(root, tmp_path):
+@pytest.mark.parametrize("damage", ["echo junk > last-look", "rm last-look", "echo junk > position", "rm ignore-rules"])
+def test_damaged_bookkeeping_is_replaced(root, damage):
     after(root, "echo x >> app.py")
-    shutil.rmtree(tmp_path / "cache")
-    workspace(root).watch(goal_is_new=False)
-    assert not workspace(root).is_as_found()
-    assert "+y" in text(after(root, "echo y >> app.py"))
+    shell(root.parent / "kept", damage)
+    assert " x\n+y" in text(after(root, "echo y >> app.py"))
 
 
-def test_with_nowhere_to_write_one_process_still_keeps_its_record(root, tmp_path):
-    (tmp_path / "cache").touch()
-    kept = workspace(root)
-    kept.watch(goal_is_new=True)
-    shell(root, "echo x >> app.py")
-    assert "+x" in text(kept.look())
+def test_lost_snapshots_begin_again(root):
+    after(root, "echo x >> app.py")
+    shutil.rmtree(root.parent / "kept")
+    assert " x\n+y" in text(after(root, "echo y >> app.py"))
+
+
+def test_a_folder_of_repositories_is_recorded_with_each_ones_ignore_rules(tmp_path):
+    (top := tmp_path / "top").mkdir()
+    for name in "api", "web":
+        repository(top / name, {"main.py": "old\n", ".gitignore": "*.tmp\n"})
+    update = after(top, "echo new > api/main.py; touch web/a.tmp; echo x > notes.py")
+    assert update.summary == ["changed api/main.py", "added notes.py"]
+
+
+def test_a_sparse_checkout_gets_no_new_objects(root):
+    shell(root, "git sparse-checkout set --sparse-index other; touch loose.py; git add loose.py")
+    before = sorted((root / ".git").rglob("*"))
+    assert after(root, "echo x >> app.py").summary == ["changed app.py"]
+    assert sorted((root / ".git").rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("flood", "line"),
+    [
+        ({f"a{n}.py": f"{n}\n" for n in range(400)}, "added 400 files in ./"),
+        ({f"out/{n // 9}/{n}.py": f"{n}\n" for n in range(400)}, "added 400 files in out/"),
+        ({"env/pyvenv.cfg": "", **{f"env/lib/site/{n}.py": f"{n}\n" for n in range(400)}}, "added env/pyvenv.cfg"),
+    ],
+)
+def test_bulk_is_summed_up_and_a_new_source_file_comes_first(root, flood, line):
+    workspace(root).start()
+    write(root, flood | {"src/real.py": "the_fix = 1\n"})
+    update = workspace(root).look()
+    assert update.summary == ["added src/real.py", line]
+    assert "+the_fix = 1" in update.facts[0]
+
+
+def test_one_edit_shows_among_files_that_were_all_changed_alike(root):
+    write(root, {f"m{n:03}.py": f"value = {n}\n" for n in range(200)})
+    update = after(root, "sed -i '1i # Licence' m*.py; echo 'the_fix = 1' >> m170.py")
+    assert "+the_fix = 1" in update.facts[0]
+
+
+def test_a_secret_is_hidden_before_a_hunks_heading_cuts_it(root):
+    write(root, {"conf.py": f"{'x' * 68} = hunter2hunter2\n" + "  1\n" * 9})
+    assert "hunter" not in text(after(root, "echo '  2' >> conf.py"))
+
+
+@pytest.mark.parametrize("line", ["- still at work", "at 12:0%d:07", f"{int(time.time()) // 10}%d"])
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_a_change_that_repeats_but_for_clock_times_has_the_same_digest(root, line, mode):
+    def digest(number):
+        with open(root / "progress.md", mode) as file:
+            print(line.replace("%d", str(number)), file=file)
+        return after(root, "true").digest
+
+    workspace(root).start()
+    assert len({*[digest(number) for number in range(7)][4:]}) == 1
+    assert len({after(root, f"echo step {number} >> progress.md").digest for number in range(3)}) == 3
