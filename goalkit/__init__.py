@@ -1,7 +1,6 @@
 """Keep an LLM agent working on an objective until an independent verifier accepts the evidence."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # every hook imports this module, and `typing` is slow to import
 
 # Each name is imported at first use, so that a host pays at start-up only for the parts that it needs.
 _NAMES = {
@@ -88,6 +87,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         for module, names in _NAMES.items():
             if name in names:
                 found = globals()[name] = getattr(import_module(module), name)

@@ -35,6 +35,7 @@ from goalkit.core.text import clip, escaped_size, is_blank
 from goalkit.core.transition import Cause, Note, Transition, move
 from goalkit.core.user_words import GOAL_COMPLETE, without_proposal, without_wait
 from goalkit.core.verification import objective_room
+from goalkit.core.waiting import Waiting
 from goalkit_ext.kernels import utf8_size
 
 
@@ -48,6 +49,7 @@ def apply_command(state: State, goal: GoalState, event: Command, limits: Limits)
     if event.expect not in (None, state.version):
         message = f"The goal is at version {state.version}, not {event.expect}. Read it again, and retry."
         return Refusal("version_mismatch", message)
+    was_waiting = isinstance(goal.phase, Waiting)
     # Every command clears a wait, and restarts the count of a repeated blocker.
     goal = evolve(goal, phase=without_wait(goal.phase), streaks=evolve(goal.streaks, repetition=Repetition()))
     match event:
@@ -57,6 +59,9 @@ def apply_command(state: State, goal: GoalState, event: Command, limits: Limits)
             return _edit(state, goal, event, limits)
         case Pause():
             return _pause(state, goal, event, limits)
+        case Resume(budget=budget) if was_waiting:
+            meter = renew(goal.meter, event.at, budget) if budget else goal.meter
+            return move(state, evolve(goal, meter=meter), Note(Cause.WAKE))
         case Resume():
             return _resume(state, goal, event)
         case SetBudget():

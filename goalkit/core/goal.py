@@ -62,9 +62,10 @@ class OpenTurn:
 @hot
 @frozen(kw_only=True)
 class Goal:
-    """A goal at one moment. `budget` is the total granted so far; times are seconds since the epoch.
+    """A goal at one moment. `budget` is the total granted so far, and `grant` is the budget as it was last given.
 
     `findings` are those of the latest verdict on a completion. `updated_at` is the time of the latest journal entry.
+    Times are seconds since the epoch.
     """
 
     id: str
@@ -75,6 +76,7 @@ class Goal:
     turn_count: int
     tokens_used: int
     budget: Budget
+    grant: Budget = Budget()
     last_reason: str | None
     limit_kind: LimitKind | None
     pause_kind: PauseKind | None
@@ -113,6 +115,7 @@ def goal_of(goal: GoalState, version: int, updated_at: float) -> Goal:
         turn_count=meter.turns,
         tokens_used=meter.tokens,
         budget=meter.ceiling,
+        grant=meter.grant,
         last_reason=goal.reason,
         limit_kind=phase.kind if isinstance(phase, Limited) else None,
         pause_kind=phase.kind if isinstance(phase, Paused) else PauseKind.AWAITING_REVIEW if review else None,
@@ -157,6 +160,13 @@ def should_stop(goal: GoalState, turn: Running, at: float) -> bool:
     """Whether more work in this turn is pointless."""
     ran_out = overdrawn(goal.meter, at) != turn.start.overdrawn
     return turn.pending.ready or turn.pending.wait is not None or ran_out
+
+
+def is_over_budget(goal: GoalState, turn: Running, results: int, at: float, limits: Limits) -> bool:
+    """Whether to stop an agent that runs its own tools. No budget ends the hand-off, so its `results` are counted."""
+    if turn.start.overdrawn:
+        return results >= limits.hand_off_requests
+    return bool(overdrawn(goal.meter, at))
 
 
 def rest_seconds(goal: GoalState, at: float, limits: Limits = Limits()) -> float:

@@ -13,11 +13,12 @@ _MODULUS = 2**61 - 1
 
 @frozen
 class Workspace:
-    """Fingerprints of the files before and after a turn, and of the result of the check, if one ran."""
+    """Fingerprints of the files before and after a turn, of the check's result, and of the changed lines."""
 
     tree_before: int
     tree: int
     check: int | None
+    change: int | None = None
 
 
 @hot
@@ -58,15 +59,23 @@ def is_idle(turn: Activity, recent: Sequence[Activity], limits: Limits) -> bool:
 
 def count_unchanged_turns(count: int, turn: Activity, recent: Sequence[Activity]) -> int:
     """How many turns in a row left no new tree and gave the check the same result, whatever else they did."""
-    if turn.workspace is None or turn.workspace.check is None or turn.engaged or _has_new_tree(turn, recent):
+    workspace = turn.workspace
+    if workspace is None or turn.engaged or _has_new_tree(turn, recent):
         return 0
-    is_same_result = any(earlier.workspace and earlier.workspace.check == turn.workspace.check for earlier in recent)
+    if workspace.check is None:  # with no check, only a repeated change shows that the agent is going in circles
+        return count + 1 if _repeats_a_change(workspace, recent) else 0
+    is_same_result = any(earlier.workspace and earlier.workspace.check == workspace.check for earlier in recent)
     return count + 1 if is_same_result else 1
 
 
 def _has_new_tree(turn: Activity, recent: Sequence[Activity]) -> bool:
-    """To undo and redo one change is no progress."""
-    if turn.workspace is None:
+    """To undo and redo one change is no progress, and neither is to make the same change again."""
+    if turn.workspace is None or _repeats_a_change(turn.workspace, recent):
         return False
     seen = {tree for each in recent if each.workspace for tree in (each.workspace.tree_before, each.workspace.tree)}
     return turn.workspace.tree not in {turn.workspace.tree_before, *seen}
+
+
+def _repeats_a_change(workspace: Workspace, recent: Sequence[Activity]) -> bool:
+    changes = [each.workspace.change for each in recent if each.workspace]
+    return workspace.tree != workspace.tree_before and workspace.change is not None and workspace.change in changes

@@ -6,7 +6,7 @@ turn, so a host may cut what it reports into batches anywhere.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import islice
 
 from attrs import evolve
@@ -15,6 +15,8 @@ from goalkit.core.frozen import frozen
 from goalkit.core.limits import Limits
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
 from goalkit.core.own_tools import looks_like_own_reply, may_be_own_tool, reads_evidence_back
+
+NO_RESULT = "This call has no result: it was skipped, or the agent stopped before it returned. It may have run."
 
 _LOOK_AHEAD_CALLS = 16
 _REPLY_IS_OVER = 2**53  # as a `last_record`: no record has this number
@@ -151,6 +153,12 @@ def after_turn(open_calls: Sequence[OpenCall], turn_id: str, limits: Limits) -> 
     """The calls that outlast a finished turn: its own, and the newest earlier ones whose results prove less."""
     earlier = [call for call in open_calls if call.turn_id != turn_id and call.proves_less]
     return (*earlier[-limits.earlier_open_calls :], *(call for call in open_calls if call.turn_id == turn_id))
+
+
+def last_answers(open_calls: Iterable[OpenCall], results: Iterable[ToolAnswered]) -> list[ToolAnswered]:
+    """An answer for each call, once the agent has stopped. A failure keeps an earlier pass from being the last word."""
+    newest = {result.call_id: result for result in results}
+    return [newest.get(call.call_id) or ToolAnswered(call.call_id, NO_RESULT, True, call.tool) for call in open_calls]
 
 
 def _answer(result: ToolAnswered, queue: deque[_Queued], answered: dict[str, ToolCalled | OpenCall]) -> Answer:

@@ -10,6 +10,7 @@ from goalkit.core.criteria import Criterion, Finding
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import Proposal
 from goalkit.core.usage import NO_USAGE, Tokens, Usage, usage_or_zero
+from goalkit.errors import VerifierError as VerifierError
 
 
 @frozen(init=False)

@@ -21,19 +21,19 @@ from goalkit.core.usage import Tokens, Usage, as_usage
 from goalkit.core.verification import Verdict, one_finding_each
 from goalkit.errors import InputError
 from goalkit.intake.answers import claims_of, verdict_of
-from goalkit.intake.redaction import Redact, Redactor
+from goalkit.intake.redaction import Redactor
 from goalkit.intake.values import cause_of, text_of, text_or_json, tokens_of
 from goalkit_ext.kernels import truncate_utf8, utf8_size
 
 
 class Intake:
-    def __init__(self, limits: Limits, redact: Redact | None = None) -> None:
-        self._limits, self._redactor, self._redacts = limits, Redactor(redact), redact is not None
+    def __init__(self, limits: Limits, redactor: Redactor) -> None:
+        self._limits, self.redactor, self._redacts = limits, redactor, redactor.is_active
 
     def text(self, value: object, name: str) -> str:
         """A text that the core refuses if it is too long, such as an objective."""
         text = text_of(value, name)
-        return self._redactor.text(text) if self._redacts else text
+        return self.redactor.text(text) if self._redacts else text
 
     def reason(self, value: object, name: str = "reason") -> str:
         return clip(self.text(value, name), self._limits.stored_reason_bytes)
@@ -85,7 +85,7 @@ class Intake:
         tool, output = text_of(tool, "name"), text_or_json(output, "output")
         arguments = None if arguments is None else text_or_json(arguments, "arguments")
         if self._redacts:
-            redact = self._redactor.text
+            redact = self.redactor.text
             tool, output, arguments = redact(tool), redact(output), arguments and redact(arguments)
         agent = None if agent is None else self.name(agent, "agent")
         return draft_result(tool, output, arguments, bool(failed), agent, prose_tools, self._limits)
@@ -130,7 +130,7 @@ class Intake:
         """The claims; or none, and why, if there are too many or they are too large to store."""
         claims = claims_of(answer)
         if self._redacts:
-            claims = tuple(evolve(claim, text=self._redactor.text(claim.text)) for claim in claims)
+            claims = tuple(evolve(claim, text=self.redactor.text(claim.text)) for claim in claims)
         if problem := find_size_problem(claims, self._limits):
             return (), problem
         return tuple([evolve(claim, source_refs=self._sources(claim.source_refs)) for claim in claims]), None

@@ -1,7 +1,7 @@
 """`AsyncRuntime`, `AsyncTurn` and `run_async`: the same operations, awaited.
 
-Each method does what its namesake in `Runtime` or `Turn` does. `goal` and `should_stop` read the store,
-so here they are methods.
+Each method does what its namesake in `Runtime` or `Turn` does. A property that reads the store, such as
+`goal` or `should_stop`, is a method here.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
@@ -12,10 +12,12 @@ from goalkit.core.catalog import Catalog
 from goalkit.core.evidence import ProofKind, Record
 from goalkit.core.goal import Goal
 from goalkit.core.limits import Limits
+from goalkit.core.proposal import Proposal
 from goalkit.core.transition import JournalEntry
 from goalkit.core.usage import Usage
 from goalkit.drivers.aio import drive
 from goalkit.drivers.requests import Call
+from goalkit.intake.redaction import Redactor
 from goalkit.runtime import history
 from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
@@ -29,37 +31,43 @@ class AsyncTurn(TurnBase):
     """A `Turn` for async agents."""
 
     async def should_stop(self) -> bool:
-        return await drive(self._operations.should_stop())
+        return await drive(self.operations.should_stop())
+
+    async def is_stale(self) -> bool:
+        return await drive(self.operations.is_stale())
+
+    async def proposal(self) -> Proposal | None:
+        return await drive(self.operations.proposal())
 
     async def catalog(self) -> Catalog:
-        return await drive(self._operations.catalog())
+        return await drive(self.operations.catalog())
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
-        return await drive(self._operations.call(name, arguments))
+        return await drive(self.operations.call(name, arguments))
 
     async def spend(self, tokens: int | Usage) -> None:
-        await drive(self._operations.spend(tokens))
+        await drive(self.operations.spend(tokens))
 
     async def record_user(self, text: str) -> str | None:
-        return await drive(self._operations.record_words(ProofKind.USER_INPUT, text))
+        return await drive(self.operations.record_words(ProofKind.USER_INPUT, text))
 
     async def record_assistant(self, text: str) -> str | None:
-        return await drive(self._operations.record_words(ProofKind.DELIVERED_OUTPUT, text))
+        return await drive(self.operations.record_words(ProofKind.DELIVERED_OUTPUT, text))
 
     async def record_tool(
         self, name: str, output: object, *, arguments: object = None, failed: bool = False, agent: str | None = None
     ) -> str | None:
-        return await drive(self._operations.record_tool(name, output, arguments, failed, agent))
+        return await drive(self.operations.record_tool(name, output, arguments, failed, agent))
 
     async def record_messages(self, messages: Iterable[object], format: str = "openai-chat") -> list[str]:
-        return await drive(self._operations.record_messages(messages, format))
+        return await drive(self.operations.record_messages(messages, format))
 
     async def finish(self, tokens: int | Usage = 0) -> Goal:
         """End the turn. A command that overtakes the verdict or the checkpoint cancels it."""
-        return await drive(self._operations.finish(tokens))
+        return await drive(self.operations.finish(tokens))
 
     async def fail(self, reason: str, *, retry_after: float | None = None) -> Goal:
-        return await drive(self._operations.fail(reason, retry_after))
+        return await drive(self.operations.fail(reason, retry_after))
 
 
 class AsyncRuntime(RuntimeBase):
@@ -75,11 +83,16 @@ class AsyncRuntime(RuntimeBase):
         limits: Limits = Limits(),
         prose_tools: Iterable[str] = (),
         redact: Callable[[str], str] | None = None,
+        hide_secrets: bool = True,
     ) -> None:
-        self._operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redact)
+        redactor = Redactor(redact, hide_secrets=hide_secrets)
+        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor)
 
     async def goal(self) -> Goal | None:
-        return await drive(self._operations.goal())
+        return await drive(self.operations.goal())
+
+    async def catalog(self) -> Catalog | None:
+        return await drive(self.operations.catalog())
 
     async def create(
         self,
@@ -89,7 +102,7 @@ class AsyncRuntime(RuntimeBase):
         criteria: Mapping[str, str] | None = None,
         by: str | None = None,
     ) -> Goal:
-        return await drive(self._operations.create(objective, budget, criteria, by))
+        return await drive(self.operations.create(objective, budget, criteria, by))
 
     async def next_goal(
         self,
@@ -99,7 +112,7 @@ class AsyncRuntime(RuntimeBase):
         criteria: Mapping[str, str] | None = None,
         by: str | None = None,
     ) -> Goal:
-        return await drive(self._operations.create(objective, budget, criteria, by, follows_complete=True))
+        return await drive(self.operations.create(objective, budget, criteria, by, follows_complete=True))
 
     async def replace(
         self,
@@ -110,7 +123,7 @@ class AsyncRuntime(RuntimeBase):
         expect: int | None = None,
         by: str | None = None,
     ) -> Goal:
-        return await drive(self._operations.replace(objective, budget, criteria, expect, by))
+        return await drive(self.operations.replace(objective, budget, criteria, expect, by))
 
     async def edit(
         self,
@@ -120,48 +133,51 @@ class AsyncRuntime(RuntimeBase):
         expect: int | None = None,
         by: str | None = None,
     ) -> Goal:
-        return await drive(self._operations.edit(objective, criteria, expect, by))
+        return await drive(self.operations.edit(objective, criteria, expect, by))
 
     async def pause(self, *, reason: str | None = None, expect: int | None = None, by: str | None = None) -> Goal:
-        return await drive(self._operations.pause(reason, expect, by))
+        return await drive(self.operations.pause(reason, expect, by))
 
     async def resume(self, *, budget: Budget | None = None, expect: int | None = None, by: str | None = None) -> Goal:
-        return await drive(self._operations.resume(budget, expect, by))
+        return await drive(self.operations.resume(budget, expect, by))
+
+    async def set_budget(self, budget: Budget, *, expect: int | None = None, by: str | None = None) -> Goal:
+        return await drive(self.operations.set_budget(budget, expect, by))
 
     async def clear(self, *, expect: int | None = None, by: str | None = None) -> None:
-        await drive(self._operations.clear(expect, by))
+        await drive(self.operations.clear(expect, by))
 
     async def wake(self, *, expect: int | None = None, by: str | None = None) -> Goal:
-        return await drive(self._operations.wake(expect, by))
+        return await drive(self.operations.wake(expect, by))
 
     async def decide(self, id: str, *, accepted: bool, reason: str = "", by: str | None = None) -> Goal:
-        return await drive(self._operations.decide(id, accepted, reason, by))
+        return await drive(self.operations.decide(id, accepted, reason, by))
 
     async def record_user(self, text: str, *, by: str | None = None) -> str | None:
-        return await drive(self._operations.record_user(text, by))
+        return await drive(self.operations.record_user(text, by))
 
     async def set_standing_words(self, text: str | None, *, by: str | None = None) -> None:
-        await drive(self._operations.set_standing_words(text, by))
+        await drive(self.operations.set_standing_words(text, by))
 
     async def begin_turn(self, *, takeover: bool | str = False) -> AsyncTurn | None:
-        turn = await drive(self._operations.begin_turn(takeover))
+        turn = await drive(self.operations.begin_turn(takeover))
         return AsyncTurn(turn) if turn else None
 
     async def current_turn(self) -> AsyncTurn | None:
-        turn = await drive(self._operations.current_turn())
+        turn = await drive(self.operations.current_turn())
         return AsyncTurn(turn) if turn else None
 
     async def evidence(self, ref: str) -> Record:
-        return await drive(self._operations.evidence(ref))
+        return await drive(self.operations.evidence(ref))
 
     async def history(self, *, after: int = 0, limit: int | None = None) -> list[JournalEntry]:
-        return await drive(history.journal(self._operations.repository, after, limit))
+        return await drive(history.journal(self.operations.repository, after, limit))
 
     async def goals(self) -> list[Goal]:
-        return await drive(history.goals(self._operations.repository))
+        return await drive(history.goals(self.operations.repository))
 
     async def verifications(self) -> AsyncIterator[PastVerdict]:
-        reader = history.Verifications(self._operations.repository)
+        reader = history.Verifications(self.operations.repository)
         while verification := await drive(reader.next()):
             yield verification
 
@@ -175,5 +191,5 @@ async def run_async(
 ) -> Goal:
     """`run` for an async agent. If the task is cancelled, the next run carries the goal on."""
     return await drive(
-        run_until_stopped(runtime._operations, lambda turn: Call(agent, AsyncTurn(turn)), takeover_after, until_wait)
+        run_until_stopped(runtime.operations, lambda turn: Call(agent, AsyncTurn(turn)), takeover_after, until_wait)
     )

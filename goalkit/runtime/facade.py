@@ -5,22 +5,29 @@ from collections.abc import Callable
 from goalkit.core.notice import Notice
 from goalkit.runtime.goal_operations import GoalOperations
 from goalkit.runtime.turn_operations import TurnOperations
+from goalkit.stores.base import Store
 from goalkit.tools.goal_tools import GOAL_TOOLS
 from goalkit.tools.spec import ToolSpec
 
 
 class TurnBase:
+    """`operations` are the turn's methods as generators, for goalkit's adapters, which run under both drivers."""
+
     def __init__(self, operations: TurnOperations) -> None:
-        self._operations = operations
+        self.operations = self._operations = operations
+
+    @property
+    def key(self) -> str:
+        return self.operations.repository.key
 
     @property
     def id(self) -> str:
-        return self._operations.id
+        return self.operations.id
 
     @property
     def prompt(self) -> str:
         """What to send the model to open this turn."""
-        return self._operations.prompt
+        return self.operations.prompt
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
@@ -30,15 +37,25 @@ class TurnBase:
     @property
     def hand_off(self) -> bool:
         """Whether this is the last turn of a spent budget, meant for a report."""
-        return self._operations.hand_off
+        return self.operations.hand_off
 
 
 class RuntimeBase:
-    _operations: GoalOperations
+    """`operations` are the runtime's methods as generators, for goalkit's adapters, which run under both drivers."""
+
+    operations: GoalOperations
+
+    @property
+    def _operations(self) -> GoalOperations:
+        return self.operations
+
+    @property
+    def store(self) -> Store:
+        return self.operations.repository.store
 
     @property
     def key(self) -> str:
-        return self._operations.repository.key
+        return self.operations.repository.key
 
     def subscribe(self, listener: Callable[[Notice], object]) -> Callable[[], None]:
         """Hear of each change made to this conversation through this store object, once it is committed.
@@ -46,4 +63,4 @@ class RuntimeBase:
         The listener runs where the change was made, so it should be quick. What it raises is only logged.
         Returns the function that ends the notices.
         """
-        return self._operations.repository.subscribe(listener)
+        return self.operations.repository.subscribe(listener)

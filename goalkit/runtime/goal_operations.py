@@ -7,9 +7,10 @@ from numbers import Real
 
 from goalkit.core import events
 from goalkit.core.budget import Budget
+from goalkit.core.catalog import Catalog, catalog_of
 from goalkit.core.evidence import ProofKind, Record, number_of
 from goalkit.core.excerpts import excerpt
-from goalkit.core.goal import Goal, goal_in
+from goalkit.core.goal import Goal, goal_in, goal_of, rest_seconds
 from goalkit.core.limits import Limits
 from goalkit.core.reducer import running
 from goalkit.core.refusal import Refusal
@@ -17,7 +18,7 @@ from goalkit.core.state import GoalState, Running, State
 from goalkit.drivers.requests import Operation
 from goalkit.errors import InputError, TransitionError
 from goalkit.intake import Intake
-from goalkit.intake.redaction import Redact
+from goalkit.intake.redaction import Redactor
 from goalkit.intake.values import instance_of, text_of
 from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, EffectRunner, Verifier
 from goalkit.runtime.repository import GoalRepository, error_for
@@ -43,19 +44,24 @@ class GoalOperations:
         checkpointer: Checkpointer | AsyncCheckpointer | None,
         limits: Limits,
         prose_tools: Iterable[str],
-        redact: Redact | None = None,
+        redactor: Redactor,
     ) -> None:
         if isinstance(prose_tools, str):
             raise InputError("prose_tools is a collection of names, not one name.")
         self.repository = GoalRepository(store_of(store), key_of(key), instance_of(limits, Limits, "limits"))
-        self.intake = Intake(limits, redact)
+        self.intake = Intake(limits, redactor)
         checkpointer = extractive_checkpointer if checkpointer is None else checkpointer
         self.effects = EffectRunner(self.repository, self.intake, verifier, checkpointer)
         self._prose_tools = frozenset(prose_tools)
         self._logged_types: set[str] = set()
+        self._waited_until: float | None = None
 
     def goal(self) -> Operation[Goal | None]:
         return goal_in((yield from self.repository.state()))
+
+    def catalog(self) -> Operation[Catalog | None]:
+        state = yield from self.repository.state()
+        return state.goal and catalog_of(state.goal.catalog, state.last_record, self.repository.limits)
 
     def create(
         self, objective: str, budget: Budget, criteria: Criteria, by: str | None, *, follows_complete: bool = False
@@ -91,8 +97,9 @@ class GoalOperations:
         budget = None if budget is None else instance_of(budget, Budget, "budget")
         return self._command(events.Resume(time.time(), budget, _version(expect), self._by(by)))
 
-    def set_budget(self, budget: Budget, by: str | None) -> Operation[Goal]:
-        return self._command(events.SetBudget(time.time(), instance_of(budget, Budget, "budget"), None, self._by(by)))
+    def set_budget(self, budget: Budget, expect: int | None, by: str | None) -> Operation[Goal]:
+        budget = instance_of(budget, Budget, "budget")
+        return self._command(events.SetBudget(time.time(), budget, _version(expect), self._by(by)))
 
     def wake(self, expect: int | None, by: str | None) -> Operation[Goal]:
         return self._command(events.Wake(time.time(), _version(expect), self._by(by)))
@@ -123,13 +130,12 @@ class GoalOperations:
         next_worker: Callable[[], str],
         takeover: bool | str,
         takeover_after: float | None = None,
-        waited_until: float | None = None,
     ) -> Operation[TurnOperations | None]:
         """Begin a turn, after seeing through any verdict or checkpoint that is left over."""
         if self.effects.verifier is None:
             raise TransitionError("A turn needs a verifier: pass one to the Runtime.", code="no_verifier")
         while True:
-            event = events.Begin(time.time(), next_worker(), takeover, takeover_after, waited_until)
+            event = events.Begin(time.time(), next_worker(), takeover, takeover_after, self._waited_until)
             result = yield from self.repository.apply(event)
             if isinstance(result, Refusal):
                 if result.code in _NO_TURN_NOW:
@@ -139,6 +145,20 @@ class GoalOperations:
                 return (yield from self._attach(result.state, *begun))
             yield from self.effects.follow(result)
             takeover = False
+
+    def sit_out_wait(self) -> Operation[None]:
+        """Wait until the goal's wait or back-off is over, or until a command ends it."""
+        repository = self.repository
+        if (goal := (yield from repository.state()).goal) is None:
+            return
+        # The steady clock cannot be set back, and the other one counts the time that the machine sleeps.
+        deadline = time.monotonic() + rest_seconds(goal, time.time(), repository.limits)
+        while (seconds := min(deadline - time.monotonic(), rest_seconds(goal, time.time(), repository.limits))) > 0:
+            yield from repository.wait_for_change(seconds)
+            now = (yield from repository.state()).goal
+            if now is None or now.phase != goal.phase:
+                return
+        self._waited_until = goal_of(goal, 0, 0).wake_at
 
     def current_turn(self) -> Operation[TurnOperations | None]:
         state = yield from self.repository.state()

@@ -70,7 +70,7 @@ class InternalRuntime:
 
     def set_budget(self, budget: Budget, *, by: str | None = None) -> None:
         """Give a new budget, counted from what is used. If it equals the `grant`, nothing changes."""
-        drive(self._operations.set_budget(budget, by))
+        drive(self._operations.set_budget(budget, None, by))
 
     def attachment(self, name: str) -> str | None:
         """The text that was attached to the present goal under this name, if any."""

@@ -6,15 +6,14 @@ from contextlib import suppress
 from numbers import Number
 
 from goalkit.core.events import Heartbeat
-from goalkit.core.goal import Goal, Status, as_cleared, goal_in, open_turn_of, rest_seconds
+from goalkit.core.goal import Goal, Status, as_cleared, goal_in, open_turn_of
 from goalkit.core.reducer import NO_GOAL
-from goalkit.core.state import GoalState
 from goalkit.core.usage import Usage
 from goalkit.drivers.requests import Call, KeepAlive, Operation
 from goalkit.errors import InputError, StaleTurnError, StoreError
 from goalkit.intake.values import seconds_of
 from goalkit.runtime.goal_operations import GoalOperations, new_worker
-from goalkit.runtime.repository import GoalRepository, error_for, log
+from goalkit.runtime.repository import error_for, log
 from goalkit.runtime.turn_operations import TurnOperations
 
 # A live worker is silent for two of these periods at most, which leaves the rest for a slow store or a wrong clock.
@@ -66,9 +65,9 @@ class _Driver:
         if last_seen is None:
             raise error_for(NO_GOAL)
         # Only the first turn takes over at once. If a rival takes over later, this run ends with a conflict.
-        takeover, waited_until = self._takeover_after is None, None
+        takeover = self._takeover_after is None
         while True:
-            begin = self._operations.begin_as(self._next_worker, takeover, self._takeover_after, waited_until)
+            begin = self._operations.begin_as(self._next_worker, takeover, self._takeover_after)
             if turn := (yield from begin):
                 yield from take_turn(turn, self._agent_call(turn))
             takeover, self._worker = False, None
@@ -79,7 +78,7 @@ class _Driver:
             if goal.status is not Status.ACTIVE or (self._until_wait and goal.wake_at is not None):
                 return goal
             last_seen = goal
-            waited_until = goal.wake_at if (yield from _rest(self._repository, state.goal)) else None
+            yield from self._operations.sit_out_wait()
 
     def show_life(self) -> Operation[None]:
         """Commit a heartbeat, unless this driver has no turn open, or its turn has shown life of late."""
@@ -94,16 +93,3 @@ class _Driver:
     def _next_worker(self) -> str:
         self._worker = new_worker()
         return self._worker
-
-
-def _rest(repository: GoalRepository, goal: GoalState) -> Operation[bool]:
-    """Sit out a wait or a back-off, and say so; or return early, once a command has ended it."""
-    limits = repository.limits
-    deadline = time.monotonic() + rest_seconds(goal, time.time(), limits)
-    # The steady clock cannot be set back, and the other one counts the time that the machine sleeps.
-    while (seconds := min(deadline - time.monotonic(), rest_seconds(goal, time.time(), limits))) > 0:
-        yield from repository.wait_for_change(seconds)
-        now = (yield from repository.state()).goal
-        if now is None or now.phase != goal.phase:
-            return False
-    return True

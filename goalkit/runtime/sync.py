@@ -8,10 +8,12 @@ from goalkit.core.catalog import Catalog
 from goalkit.core.evidence import ProofKind, Record
 from goalkit.core.goal import Goal
 from goalkit.core.limits import Limits
+from goalkit.core.proposal import Proposal
 from goalkit.core.transition import JournalEntry
 from goalkit.core.usage import Usage
 from goalkit.drivers.requests import Call
 from goalkit.drivers.sync import drive
+from goalkit.intake.redaction import Redactor
 from goalkit.runtime import history
 from goalkit.runtime.effects import Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
@@ -27,26 +29,36 @@ class Turn(TurnBase):
     @property
     def should_stop(self) -> bool:
         """A proposal is ready, a wait was asked for, a budget ran out during this turn, or it is stale."""
-        return drive(self._operations.should_stop())
+        return drive(self.operations.should_stop())
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the turn has ended, was taken over, or was voided by a command."""
+        return drive(self.operations.is_stale())
+
+    @property
+    def proposal(self) -> Proposal | None:
+        """The proposal that this turn has recorded, as long as the turn runs and the proposal stands."""
+        return drive(self.operations.proposal())
 
     def catalog(self) -> Catalog:
-        return drive(self._operations.catalog())
+        return drive(self.operations.catalog())
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """Serve a call of one of `tools`. The reply is JSON text; a model's mistake is a refusal in it."""
-        return drive(self._operations.call(name, arguments))
+        return drive(self.operations.call(name, arguments))
 
     def spend(self, tokens: int | Usage) -> None:
         """Count tokens against the budget, at once. They count even if a command has just voided the turn."""
-        drive(self._operations.spend(tokens))
+        drive(self.operations.spend(tokens))
 
     def record_user(self, text: str) -> str | None:
         """Store words of the user's that the model has seen. Returns the ref, or None if it is not evidence."""
-        return drive(self._operations.record_words(ProofKind.USER_INPUT, text))
+        return drive(self.operations.record_words(ProofKind.USER_INPUT, text))
 
     def record_assistant(self, text: str) -> str | None:
         """Store the agent's words. Returns the ref, or None if it is not evidence."""
-        return drive(self._operations.record_words(ProofKind.DELIVERED_OUTPUT, text))
+        return drive(self.operations.record_words(ProofKind.DELIVERED_OUTPUT, text))
 
     def record_tool(
         self, name: str, output: object, *, arguments: object = None, failed: bool = False, agent: str | None = None
@@ -55,29 +67,30 @@ class Turn(TurnBase):
 
         `agent` names the sub-agent that called the tool, if it was one.
         """
-        return drive(self._operations.record_tool(name, output, arguments, failed, agent))
+        return drive(self.operations.record_tool(name, output, arguments, failed, agent))
 
     def record_messages(self, messages: Iterable[object], format: str = "openai-chat") -> list[str]:
         """Store the evidence in a provider's *new* messages, all or nothing, and return the refs."""
-        return drive(self._operations.record_messages(messages, format))
+        return drive(self.operations.record_messages(messages, format))
 
     def finish(self, tokens: int | Usage = 0) -> Goal:
         """End the turn, with any tokens not yet spent. This waits for the verdict and the checkpoint."""
-        return drive(self._operations.finish(tokens))
+        return drive(self.operations.finish(tokens))
 
     def fail(self, reason: str, *, retry_after: float | None = None) -> Goal:
         """End the turn on an error, such as a provider's. It does not count as a turn.
 
         For a usage limit, give the seconds until it ends as `retry_after`. The goal then waits, and counts no failure.
         """
-        return drive(self._operations.fail(reason, retry_after))
+        return drive(self.operations.fail(reason, retry_after))
 
 
 class Runtime(RuntimeBase):
     """One conversation in a store. Any number of runtimes, in any process, may share it.
 
-    `redact` is applied to every text before it is stored. A command given `expect=goal.version` raises
-    `ConflictError` if the goal has changed since, and its `by` is kept in the journal.
+    Before any text is stored, secrets are hidden in it unless `hide_secrets` is false, and then `redact` is applied.
+    A command given `expect=goal.version` raises `ConflictError` if the goal has changed since, and its `by` is kept
+    in the journal.
     """
 
     def __init__(
@@ -90,12 +103,18 @@ class Runtime(RuntimeBase):
         limits: Limits = Limits(),
         prose_tools: Iterable[str] = (),
         redact: Callable[[str], str] | None = None,
+        hide_secrets: bool = True,
     ) -> None:
-        self._operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redact)
+        redactor = Redactor(redact, hide_secrets=hide_secrets)
+        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor)
 
     @property
     def goal(self) -> Goal | None:
-        return drive(self._operations.goal())
+        return drive(self.operations.goal())
+
+    def catalog(self) -> Catalog | None:
+        """The present goal's catalog, in a turn or between turns."""
+        return drive(self.operations.catalog())
 
     def create(
         self,
@@ -106,7 +125,7 @@ class Runtime(RuntimeBase):
         by: str | None = None,
     ) -> Goal:
         """Start the conversation's goal. `criteria` names the conditions that a finish must meet."""
-        return drive(self._operations.create(objective, budget, criteria, by))
+        return drive(self.operations.create(objective, budget, criteria, by))
 
     def next_goal(
         self,
@@ -117,7 +136,7 @@ class Runtime(RuntimeBase):
         by: str | None = None,
     ) -> Goal:
         """Start the first goal, or the one after a complete goal. Unlike `replace`, it never drops unfinished work."""
-        return drive(self._operations.create(objective, budget, criteria, by, follows_complete=True))
+        return drive(self.operations.create(objective, budget, criteria, by, follows_complete=True))
 
     def replace(
         self,
@@ -129,7 +148,7 @@ class Runtime(RuntimeBase):
         by: str | None = None,
     ) -> Goal:
         """Start a new goal in the place of the present one."""
-        return drive(self._operations.replace(objective, budget, criteria, expect, by))
+        return drive(self.operations.replace(objective, budget, criteria, expect, by))
 
     def edit(
         self,
@@ -140,37 +159,41 @@ class Runtime(RuntimeBase):
         by: str | None = None,
     ) -> Goal:
         """Change the objective, the criteria or both. Earlier evidence can no longer be cited."""
-        return drive(self._operations.edit(objective, criteria, expect, by))
+        return drive(self.operations.edit(objective, criteria, expect, by))
 
     def pause(self, *, reason: str | None = None, expect: int | None = None, by: str | None = None) -> Goal:
-        return drive(self._operations.pause(reason, expect, by))
+        return drive(self.operations.pause(reason, expect, by))
 
     def resume(self, *, budget: Budget | None = None, expect: int | None = None, by: str | None = None) -> Goal:
-        """Carry on a stopped goal. A spent budget is granted again; a new `budget` counts from what is used."""
-        return drive(self._operations.resume(budget, expect, by))
+        """Carry on a stopped or waiting goal. A spent budget is granted again; a new one counts from what is used."""
+        return drive(self.operations.resume(budget, expect, by))
+
+    def set_budget(self, budget: Budget, *, expect: int | None = None, by: str | None = None) -> Goal:
+        """Give a new budget, counted from what is used. If it equals the goal's `grant`, nothing changes."""
+        return drive(self.operations.set_budget(budget, expect, by))
 
     def clear(self, *, expect: int | None = None, by: str | None = None) -> None:
         """Drop the goal. Its journal and its records stay."""
-        drive(self._operations.clear(expect, by))
+        drive(self.operations.clear(expect, by))
 
     def wake(self, *, expect: int | None = None, by: str | None = None) -> Goal:
         """End a wait."""
-        return drive(self._operations.wake(expect, by))
+        return drive(self.operations.wake(expect, by))
 
     def decide(self, id: str, *, accepted: bool, reason: str = "", by: str | None = None) -> Goal:
         """Answer the review with this id. If it was decided or withdrawn meanwhile, this raises `ConflictError`."""
-        return drive(self._operations.decide(id, accepted, reason, by))
+        return drive(self.operations.decide(id, accepted, reason, by))
 
     def record_user(self, text: str, *, by: str | None = None) -> str | None:
         """The user speaks. That ends a wait, withdraws a proposal or a review, and shows in the next prompt."""
-        return drive(self._operations.record_user(text, by))
+        return drive(self.operations.record_user(text, by))
 
     def set_standing_words(self, text: str | None, *, by: str | None = None) -> None:
         """Give the user's words for this goal and all later ones: every prompt and every verifier gets them.
 
         They take the place of any earlier standing words. None removes them.
         """
-        drive(self._operations.set_standing_words(text, by))
+        drive(self.operations.set_standing_words(text, by))
 
     def begin_turn(self, *, takeover: bool | str = False) -> Turn | None:
         """A new turn, or None if the goal is not active or is waiting.
@@ -178,29 +201,29 @@ class Runtime(RuntimeBase):
         While a turn is open this raises `ConflictError`. If its worker is dead, pass `takeover`: true, or
         that turn's id.
         """
-        turn = drive(self._operations.begin_turn(takeover))
+        turn = drive(self.operations.begin_turn(takeover))
         return Turn(turn) if turn else None
 
     def current_turn(self) -> Turn | None:
         """The running turn, wherever it began."""
-        turn = drive(self._operations.current_turn())
+        turn = drive(self.operations.current_turn())
         return Turn(turn) if turn else None
 
     def evidence(self, ref: str) -> Record:
         """Any record of this conversation, whole."""
-        return drive(self._operations.evidence(ref))
+        return drive(self.operations.evidence(ref))
 
     def history(self, *, after: int = 0, limit: int | None = None) -> list[JournalEntry]:
         """The journal, oldest first, from the entry after `seq` number `after`."""
-        return drive(history.journal(self._operations.repository, after, limit))
+        return drive(history.journal(self.operations.repository, after, limit))
 
     def goals(self) -> list[Goal]:
         """Every goal that the conversation has had, oldest first, each as it was when the next took its place."""
-        return drive(history.goals(self._operations.repository))
+        return drive(history.goals(self.operations.repository))
 
     def verifications(self) -> Iterator[PastVerdict]:
         """Each past request with its verdict, oldest first."""
-        reader = history.Verifications(self._operations.repository)
+        reader = history.Verifications(self.operations.repository)
         while verification := drive(reader.next()):
             yield verification
 
@@ -220,5 +243,5 @@ def run(
     `ConflictError`; meanwhile this run shows that it is alive. With `until_wait`, it returns when the goal waits.
     """
     return drive(
-        run_until_stopped(runtime._operations, lambda turn: Call(agent, Turn(turn)), takeover_after, until_wait)
+        run_until_stopped(runtime.operations, lambda turn: Call(agent, Turn(turn)), takeover_after, until_wait)
     )

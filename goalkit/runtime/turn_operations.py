@@ -7,11 +7,11 @@ from zlib import crc32
 
 from goalkit.core import events
 from goalkit.core.catalog import Catalog, catalog_of
-from goalkit.core.evidence import Draft, ProofKind, masked_fingerprint_of
-from goalkit.core.goal import Goal, as_cleared, goal_in, should_stop
+from goalkit.core.evidence import Draft, ProofKind, Record, masked_fingerprint_of, ref_of
+from goalkit.core.goal import Goal, as_cleared, goal_in, is_over_budget, should_stop
 from goalkit.core.idleness import Workspace
-from goalkit.core.observations import Observation
-from goalkit.core.pairing import OpenCall
+from goalkit.core.observations import Observation, ToolAnswered
+from goalkit.core.pairing import OpenCall, last_answers
 from goalkit.core.proposal import Proposal, ProposalStatus
 from goalkit.core.reducer import STALE, running
 from goalkit.core.refusal import Refusal
@@ -41,6 +41,30 @@ class TurnOperations:
     def should_stop(self) -> Operation[bool]:
         live = running((yield from self.repository.state()), self.id)
         return live is None or should_stop(*live, time.time())
+
+    @property
+    def users_words(self) -> list[Record]:
+        """The user's messages that the prompt quotes, except the standing words, which every prompt quotes."""
+        return [record for record in self._opening.messages if record.ref != ref_of(self._opening.standing_record)]
+
+    def is_stale(self) -> Operation[bool]:
+        return running((yield from self.repository.state()), self.id) is None
+
+    def proposal(self) -> Operation[Proposal | None]:
+        live = running((yield from self.repository.state()), self.id)
+        return live[1].pending.proposal if live else None
+
+    def is_over_budget(self, results: int) -> Operation[bool]:
+        live = running((yield from self.repository.state()), self.id)
+        return live is not None and is_over_budget(*live, results, time.time(), self.repository.limits)
+
+    def add_prose_tools(self, names: Iterable[str]) -> None:
+        self.prose_tools |= {*names}
+
+    def close_calls(self, results: Iterable[ToolAnswered] = ()) -> Operation[None]:
+        """Answer each of this turn's open calls: with its result among `results`, or else with a failure."""
+        if answers := last_answers((yield from self.open_calls()), results):
+            yield from self.observe(answers)
 
     def catalog(self) -> Operation[Catalog]:
         state, goal, _ = yield from open_turn(self.repository, self.id)
@@ -73,9 +97,11 @@ class TurnOperations:
         make_event = partial(observe_event, self.repository, self.intake, self.id, self.prose_tools, batch)
         return [record.ref for record in (yield from self.repository.require(make_event)).records]
 
-    def report_workspace(self, tree_before: str, tree: str, check_result: str | None) -> Operation[Transition]:
+    def report_workspace(
+        self, tree_before: str, tree: str, check_result: str | None, change: str | None = None
+    ) -> Operation[Transition]:
         check = None if check_result is None else masked_fingerprint_of(check_result)
-        workspace = Workspace(_checksum(tree_before), _checksum(tree), check)
+        workspace = Workspace(_checksum(tree_before), _checksum(tree), check, _checksum(change) if change else None)
         return self.repository.require(events.ReportWorkspace(time.time(), self.id, workspace))
 
     def propose_complete(self, reason: str) -> Operation[None]:

@@ -1,7 +1,7 @@
 """A tool's description for a model, and the pieces from which its JSON Schema is built.
 
 The schemas use only what every provider's client carries whole, and what strict mode takes: plain types, closed
-objects, and every property required. There is no portable way to allow null. LangChain's Gemini client turns a list
+objects, and every property required. There is no portable way to allow null. LangChain's Google client turns a list
 of types into a string and refuses null in an enum, and Ollama's client drops `anyOf`. So an optional property
 names a value to give when it is not needed. The decoder also takes null, or nothing.
 """

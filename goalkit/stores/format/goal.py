@@ -81,4 +81,7 @@ GOAL = document_of(
 RECORDS = log_of("records", RECORD, searchable)
 JOURNAL = log_of("journal", Table(StoredEntry, at=SECONDS, note=NOTE, input=optional(_INPUT)))
 PAST_GOALS = log_of("past_goals", STATE)
-ATTACHMENTS = {name: document_of(f"attached_{name}", _ATTACHMENT) for name in ("guard", "session", "warnings", "hook")}
+ATTACHMENTS = {
+    name: document_of(f"attached_{name}", _ATTACHMENT)
+    for name in ("guard", "session", "warnings", "hook", "baseline", "progress", "proof", "trace")
+}

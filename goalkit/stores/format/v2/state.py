@@ -29,7 +29,12 @@ _LIMIT_KIND = Word(LimitKind, "token_budget time_budget turn_budget evidence_cat
 _PAUSE_KIND = Word(state.PauseKind, "user idle turn_failures verifier_error awaiting_review provider_limit")
 
 _ACTIVITY = Table(
-    Activity, engaged=FALSE, results_digest=ZERO, prose_digest=ZERO, prose_bytes=ZERO, workspace=optional(WORKSPACE)
+    Activity,
+    engaged=FALSE,
+    results_digest=ZERO,
+    prose_digest=ZERO,
+    prose_bytes=ZERO,
+    workspace=optional(WORKSPACE),
 )
 _WAITING = Table(Waiting, until=SECONDS, since=SECONDS)
 _TURN_START = Table(state.TurnStart, id=TEXT, first_record=POSITIVE, overdrawn=many(_LIMIT_KIND))

@@ -38,7 +38,7 @@ CLAIM = Table(Claim, proof_kind=PROOF_KIND, text=TEXT, source_refs=Array(TEXT), 
 CRITERION = Table(Criterion, name=TEXT, text=TEXT)
 FINDING = Table(Finding, name=TEXT, met=FLAG, reason=TEXT)
 USAGE = Table(Usage, input_tokens=ZERO, cached_tokens=ZERO, output_tokens=ZERO, model=optional(TEXT), other_tokens=ZERO)
-WORKSPACE = Table(Workspace, tree_before=COUNT, tree=COUNT, check=optional(COUNT))
+WORKSPACE = Table(Workspace, tree_before=COUNT, tree=COUNT, check=optional(COUNT), change=optional(COUNT))
 OPEN_CALL = Row(
     OpenCall, call_id=TEXT, tool=TEXT, turn_id=TEXT, entry=COUNT, place=COUNT, last_record=COUNT, proves_less=FLAG
 )
