@@ -9,7 +9,7 @@ from goalkit.core.usage import NO_USAGE, Usage
 from goalkit.tools.reports import Json
 from goalkit.verifiers.evaluation.scores import (
     CONFIDENCE,
-    Answer,
+    CaseResult,
     Rate,
     Score,
     always_reject,
@@ -22,7 +22,7 @@ _HEADINGS = ("kind", "false accepts", "false rejects", "no verdict")
 _VERDICT_WORDS = {True: "accept", False: "reject", None: None}
 
 
-def text_report(answers: Sequence[Answer]) -> str:
+def text_report(answers: Sequence[CaseResult]) -> str:
     overall, baseline, usage = score(answers), always_reject(answers), _usage(answers)
     scores = [*scores_by_kind(answers).items(), ("all", overall), ("always reject", baseline)]
     rows = [_HEADINGS, *(_row(label, each) for label, each in scores)]
@@ -42,7 +42,7 @@ def text_report(answers: Sequence[Answer]) -> str:
     )
 
 
-def json_report(model: str, answers: Sequence[Answer]) -> Json:
+def json_report(model: str, answers: Sequence[CaseResult]) -> Json:
     usage = _usage(answers)
     return {
         "judge": model,
@@ -61,7 +61,7 @@ def json_report(model: str, answers: Sequence[Answer]) -> Json:
     }
 
 
-def warnings(answers: Sequence[Answer]) -> Iterator[str]:
+def warnings(answers: Sequence[CaseResult]) -> Iterator[str]:
     if (copied := copied_reasons(answers)).count:
         yield (
             f"the judge copied the agent's reason in {copied.count} of {copied.total} verdicts. "
@@ -71,7 +71,7 @@ def warnings(answers: Sequence[Answer]) -> Iterator[str]:
         yield f"the first case with no verdict was {unanswered.case.name}: {unanswered.reason}"
 
 
-def _usage(answers: Sequence[Answer]) -> Usage:
+def _usage(answers: Sequence[CaseResult]) -> Usage:
     return sum((answer.usage for answer in answers), NO_USAGE)
 
 
@@ -98,7 +98,7 @@ def _score_json(each: Score) -> Json:
     }
 
 
-def _answer_json(answer: Answer) -> Json:
+def _answer_json(answer: CaseResult) -> Json:
     return {
         "name": answer.case.name,
         "kind": answer.case.kind,

@@ -7,6 +7,7 @@ from attrs import evolve
 from goalkit.context.rules.blocks import Rewritten
 from goalkit.context.rules.groups import Role
 from goalkit.context.rules.step import Alter, Fold, Request
+from goalkit.context.stored import StoredMessage
 from goalkit.core.refusal import Refusal
 from goalkit.intake.redaction import Redact, Redactor
 from goalkit.intake.values import text_of
@@ -17,7 +18,6 @@ from goalkit.providers.parts import media_count
 from goalkit.providers.reading import log_unknown
 from goalkit.providers.redaction import redacted_message
 from goalkit.providers.shapes import MessageError, plain
-from goalkit.stores.format.context import StoredMessage
 from goalkit_ext import utf8_size
 
 MESSAGE_BYTES = 16_000_000

@@ -1,6 +1,7 @@
-"""What a context does, written once, for the sync and the async facade."""
+"""What a context does, written once, for `Context`, `AsyncContext` and the adapters."""
 
 import json
+from abc import ABC
 from collections.abc import Iterable
 from functools import partial
 
@@ -15,26 +16,100 @@ from goalkit.context.rules.limits import ContextLimits
 from goalkit.context.rules.spans import numbers_in
 from goalkit.context.rules.status import ContextStatus, status_of
 from goalkit.context.rules.step import find_block
+from goalkit.context.stored import MESSAGES
 from goalkit.context.summarisers.extractive import extractive_summary
 from goalkit.context.tools import Read, Write, decode_call, tools_for
 from goalkit.context.views.alternating import alternating
 from goalkit.context.views.rendering import Renderer
+from goalkit.context.views.view import View
 from goalkit.core.refusal import Refusal
 from goalkit.drivers.requests import Operation
 from goalkit.errors import InputError
 from goalkit.intake.redaction import Redact
-from goalkit.intake.values import count_of
+from goalkit.intake.values import count_of, instance_of
 from goalkit.providers.formats import Format, format_of
 from goalkit.providers.shapes import Json
 from goalkit.stores.base import Store
-from goalkit.stores.format.context import MESSAGES
 from goalkit.stores.reading import key_of, read_each, store_of
 from goalkit.tools.arguments import refuse
 from goalkit.tools.spec import ToolSpec
 from goalkit_ext import kernels
 
 
-class ContextOperations:
+class ContextOperations(ABC):  # noqa: B024
+    """Once it has seen its conversation, it refuses to make that again after a delete."""
+
+    def __init__(self, repository: ContextRepository, limits: ContextLimits, redact: Redact | None) -> None:
+        self.store, self.key, self.limits = repository.store, repository.key, limits
+        self.format, self.count_tokens = repository.renderer.format, repository.renderer.count
+        self.tools = tools_for(limits)
+        self._repository, self._redact, self._intake = repository, redact, ContextIntake(self.format, redact)
+        self._has_seen_messages = False
+
+    def redacting(self, redact: Redact | None) -> "ContextOperations":
+        """The same context, with `redact` applied on top of its own function. It has yet to see its conversation."""
+        own = self._redact
+        if own is None or redact is None or own == redact:
+            return ContextOperations(self._repository, self.limits, own or redact)
+        return ContextOperations(self._repository, self.limits, lambda text: redact(own(text)))
+
+    def extend(self, messages: Iterable[object]) -> Operation[list[str]]:
+        if not (taken := self._intake.messages(messages)):
+            return []
+        numbers = yield from self._repository.append(taken, must_exist=self._has_seen_messages)
+        self._has_seen_messages = True
+        return [*map(message_ref, numbers)]
+
+    def view(self, tags: bool = True, alternate: bool = False, tokens: int | None = None) -> Operation[list[Json]]:
+        view = yield from self._latest()
+        messages = view.messages(tags=tags) if tokens is None else view.messages_within(_room(tokens), tags=tags)
+        return alternating(messages, self.format) if alternate else messages
+
+    def status(self) -> Operation[ContextStatus]:
+        return status_of((yield from self._latest()).layout(), self.limits)
+
+    def fit(
+        self, summarise: Summarise | None, tokens: int | None, limits: ContextLimits | None = None
+    ) -> Operation[ContextStatus]:
+        limits = limits or self.limits
+        if summarise is None:
+            summarise = partial(extractive_summary, limits=limits)
+        elif not callable(summarise):
+            raise InputError(f"summarise must be a function of messages, not {type(summarise).__name__}.")
+        fitter = Fitter(self._repository, limits, summarise, self._intake)
+        view = yield from fitter.fit(limits.window_tokens if tokens is None else _room(tokens))
+        return status_of(view.layout(), limits)
+
+    def originals(self, block_id: object) -> Operation[list[Json]]:
+        folds = (yield from self._latest()).folds
+        block = find_block(folds, block_id)
+        if isinstance(block, Refusal):
+            raise InputError(block.message, code=block.code)
+        numbers = numbers_in(folds.spans_of(block))
+        return (yield from read_each(self.store, self.key, MESSAGES, numbers, lambda it: json.loads(it.json)))
+
+    def call(self, name: object, arguments: object) -> Operation[str]:
+        asked = decode_call(name, arguments, self.limits)
+        if isinstance(asked, Refusal):
+            return refuse(asked)
+        if isinstance(asked, Write):
+            requests = [*map(self._intake.request, asked.items)]
+            outcomes, view = yield from self._repository.apply(lambda _: requests, self.limits)
+            return results_reply(requests, outcomes, view.folds)
+        view = yield from self._latest()
+        if isinstance(asked, Read):
+            return (yield from decompress(self.store, self.key, view, asked))
+        return (yield from search(self.store, self.key, view, asked))
+
+    def _latest(self) -> Operation[View]:
+        view = yield from self._repository.view()
+        self._has_seen_messages |= view.message_count > 0
+        return view
+
+
+class BaseContext:
+    """What `Context` and `AsyncContext` share."""
+
     def __init__(
         self,
         store: Store,
@@ -45,78 +120,41 @@ class ContextOperations:
         count_tokens: CountTokens | None = None,
         redact: Redact | None = None,
     ) -> None:
-        store = store_of(store)
-        if not isinstance(limits, ContextLimits):
-            raise InputError(f"limits must be ContextLimits, not {type(limits).__name__}.")
+        store, limits = store_of(store), instance_of(limits, ContextLimits, "limits")
         if count_tokens is not None and not callable(count_tokens):
             raise InputError(f"count_tokens must be a function of a text, not {type(count_tokens).__name__}.")
-        self._store, self._key, self._limits, self._format = store, key_of(key), limits, format_of(format)
         count = kernels.count_tokens if count_tokens is None else _checked(count_tokens)
-        self._intake = ContextIntake(self._format, redact)
-        self._repository = ContextRepository(store, self._key, Renderer(self._format, count, limits.window_tokens))
+        renderer = Renderer(format_of(format), count, limits.window_tokens)
+        self._operations = ContextOperations(ContextRepository(store, key_of(key), renderer), limits, redact)
+        # BEGIN old names
+        it = self._operations
+        self._extend, self._view, self._fit, self._call = it.extend, it.view, it.fit, it.call
+        self._repository = it._repository
+        # END
 
     @property
     def format(self) -> Format:
         """The format of the messages that it takes and gives."""
-        return self._format
+        return self._operations.format
 
     @property
     def limits(self) -> ContextLimits:
-        return self._limits
+        return self._operations.limits
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
         """The tools to offer the model. Pass their calls to `call`."""
-        return tools_for(self._limits)
+        return self._operations.tools
 
-    def _extend(self, messages: Iterable[object]) -> Operation[list[str]]:
-        taken = self._intake.messages(messages)
-        return [*map(message_ref, (yield from self._repository.append(taken)))] if taken else []
 
-    def _view(self, tags: bool, alternate: bool = False, tokens: int | None = None) -> Operation[list[Json]]:
-        view = yield from self._repository.view()
-        messages = view.messages(tags=tags) if tokens is None else view.messages_within(_room(tokens), tags=tags)
-        return alternating(messages, self._format) if alternate else messages
+ContextOperations.register(BaseContext)
 
-    def _status(self) -> Operation[ContextStatus]:
-        view = yield from self._repository.view()
-        return status_of(view.layout(), self._limits)
 
-    def _fit(
-        self, summarise: Summarise | None, tokens: int | None, limits: ContextLimits | None = None
-    ) -> Operation[ContextStatus]:
-        limits = limits or self._limits
-        if summarise is None:
-            summarise = partial(extractive_summary, limits=limits)
-        elif not callable(summarise):
-            raise InputError(f"summarise must be a function of messages, not {type(summarise).__name__}.")
-        fitter = Fitter(self._repository, limits, summarise, self._intake)
-        view = yield from fitter.fit(limits.window_tokens if tokens is None else _room(tokens))
-        return status_of(view.layout(), limits)
-
-    def _originals(self, block_id: object) -> Operation[list[Json]]:
-        folds = (yield from self._repository.view()).folds
-        block = find_block(folds, block_id)
-        if isinstance(block, Refusal):
-            raise InputError(block.message, code=block.code)
-        numbers = numbers_in(folds.spans_of(block))
-        return (yield from read_each(self._store, self._key, MESSAGES, numbers, lambda it: json.loads(it.json)))
-
-    def _call(self, name: object, arguments: object) -> Operation[str]:
-        asked = decode_call(name, arguments, self._limits)
-        if isinstance(asked, Refusal):
-            return refuse(asked)
-        if isinstance(asked, Write):
-            return (yield from self._write(asked))
-        view = yield from self._repository.view()
-        if isinstance(asked, Read):
-            return (yield from decompress(self._store, self._key, view, asked))
-        return (yield from search(self._store, self._key, view, asked))
-
-    def _write(self, write: Write) -> Operation[str]:
-        requests = [*map(self._intake.request, write.items)]
-        outcomes, view = yield from self._repository.apply(lambda _: requests, self._limits)
-        return results_reply(requests, outcomes, view.folds)
+def operations_of(context: BaseContext) -> ContextOperations:
+    """What an adapter drives, whether the host gave it a `Context` or an `AsyncContext`."""
+    if not isinstance(context, BaseContext):
+        raise InputError(f"history must be a Context or an AsyncContext, not {type(context).__name__}.")
+    return context._operations
 
 
 def _checked(count_tokens: CountTokens) -> CountTokens:

@@ -7,6 +7,7 @@ from goalkit.context.rules.blocks import FoldState
 from goalkit.context.rules.ids import block_id, message_ref, number_in
 from goalkit.context.rules.spans import Span, holds, numbers_in
 from goalkit.context.rules.step import find_block
+from goalkit.context.stored import MESSAGES, StoredMessage
 from goalkit.context.tools import MOST_HITS, PAGE_BYTES, Read, Search
 from goalkit.context.views.view import View
 from goalkit.core.refusal import Refusal
@@ -16,7 +17,6 @@ from goalkit.drivers.requests import Operation
 from goalkit.providers.formats import parse_message
 from goalkit.stores import calls
 from goalkit.stores.base import Store
-from goalkit.stores.format.context import MESSAGES, StoredMessage
 from goalkit.stores.reading import find_matches, read_each
 from goalkit.tools.arguments import refuse, reply
 

@@ -6,9 +6,9 @@ from goalkit.context.rules.blocks import Change, Folded, FoldState
 from goalkit.context.rules.groups import Role
 from goalkit.context.rules.ids import block_id, message_ref, number_in
 from goalkit.context.rules.step import Alter, Request
+from goalkit.context.stored import StoredMessage
 from goalkit.core.refusal import Refusal
 from goalkit.core.search import Match
-from goalkit.stores.format.context import StoredMessage
 from goalkit.tools.arguments import reply
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from goalkit.context.operations import ContextOperations
+from goalkit.context.operations import BaseContext
 from goalkit.context.rules.status import ContextStatus
 from goalkit.drivers.sync import drive
 
 
-class Context(ContextOperations):
+class Context(BaseContext):
     """The messages of one conversation, and the view of them to send to the model.
 
     All of it is in the store, so any number of threads and processes can open the same key. `count_tokens`
@@ -18,7 +18,7 @@ class Context(ContextOperations):
 
     def extend(self, messages: Iterable[object]) -> list[str]:
         """Append new messages, as mappings or SDK objects, all or none. Returns their refs."""
-        return drive(self._extend(messages))
+        return drive(self._operations.extend(messages))
 
     def view(self, *, tags: bool = True, alternate: bool = False, tokens: int | None = None) -> list[dict[str, Any]]:
         """The messages to send, as a copy.
@@ -26,7 +26,7 @@ class Context(ContextOperations):
         With `tags`, those of users and tools show their refs. With `alternate`, neighbours of one role are merged.
         If the view is over `tokens`, its largest tool results are cut to their heads and tails.
         """
-        return drive(self._view(tags, alternate, tokens))
+        return drive(self._operations.view(tags, alternate, tokens))
 
     def fit(
         self, summarise: Callable[[list[dict[str, Any]]], str] | None = None, *, tokens: int | None = None
@@ -36,16 +36,16 @@ class Context(ContextOperations):
         `summarise` takes the messages of a range and returns their summary; the default needs no model. The status
         is still over if the summaries were refused, or if what is never folded takes more than `tokens`.
         """
-        return drive(self._fit(summarise, tokens))
+        return drive(self._operations.fit(summarise, tokens))
 
     def call(self, name: str, arguments: Mapping[str, object] | str) -> str:
         """Serve the model's call of one of `tools`. Returns JSON text; a model's mistake never raises."""
-        return drive(self._call(name, arguments))
+        return drive(self._operations.call(name, arguments))
 
     def originals(self, block_id: str | int) -> list[dict[str, Any]]:
         """The messages in a block, its children's too, as they came in."""
-        return drive(self._originals(block_id))
+        return drive(self._operations.originals(block_id))
 
     def status(self) -> ContextStatus:
         """How full the view is, its blocks, what can be folded, and a nudge for the model when due."""
-        return drive(self._status())
+        return drive(self._operations.status())

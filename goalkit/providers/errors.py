@@ -50,8 +50,8 @@ _NO_CREDIT = r"""(?ix)
     | credits[ ]are[ ]depleted | organization_usage_limit_exceeded | payment[ _]?required
     | check[ ]your[ ]plan[ ]and[ ]billing
 """
-# Gemini words its per-minute limit as OpenAI words an empty balance, and Alibaba gives its own OpenAI's code.
-_LIMIT_IN_BILLING_WORDS = r"(?i)gemini-api/docs/rate-limits|quota exceeded for metric|model-studio/error-code#token"
+# Google words its per-minute limit as OpenAI words an empty balance, and Alibaba gives its own OpenAI's code.
+_LIMIT_IN_BILLING_WORDS = r"(?i)google\.dev\S{1,30}rate-limits|quota exceeded for metric|error-code#token-limit"
 _TOO_LONG = r"""(?ix)
       context[ _]?(length|size|window)[ _]?(has[ ]been[ ])?exceed | context[ _]?overflow         # OpenAI, LangChain
     | max(imum)?[ ](context|prompt|model|allowed[ ]input)[ ]length                   # vLLM, OpenRouter, Mistral, xAI
@@ -59,7 +59,7 @@ _TOO_LONG = r"""(?ix)
       context[ _](length|size|window|limit)                                # llama.cpp, Together, LM Studio, Codex
     | loaded[ ]with[ ](a[ ])?context[ ]length | >=[ ]n_ctx | configured[ ]context[ ]size             # LM Studio
     | (prompt|input|conversation)[ ](is[ ])?too[ ]long | (request|content|payload|entity)[ _]?too[ _]?large
-    | input[ ]token[ ]count | exceeds[ ]the[ ]maximum[ ]number[ ]of[ ]tokens                         # Gemini
+    | input[ ]token[ ]count | exceeds[ ]the[ ]maximum[ ]number[ ]of[ ]tokens                         # Google
     | reduce[ ]the[ ]length[ ]of[ ]the[ ]messages | input[ ]tokens[ ]exceed | range[ ]of[ ]input[ ]length
     | exceeded[ ]model[ ]token[ ]limit | prompt[ ]token[ ]count                            # Moonshot, GitHub Copilot
 """

@@ -18,11 +18,11 @@ from goalkit.errors import GoalkitError, InputError
 from goalkit.intake.values import replace_surrogates, text_of
 from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.chat_completions import CHAT_COMPLETIONS
-from goalkit.verifiers.apis.common import Api, Ending, Reply, ReplyFormat, Settings
+from goalkit.verifiers.apis.common import Api, Reply, ReplyFormat, RequestOptions, StopKind
 from goalkit.verifiers.apis.messages import MESSAGES
 from goalkit.verifiers.failures import GatewayError, explain, refuses_format
 from goalkit.verifiers.questions import BadReply, Question, asked_again, with_schema_in_words
-from goalkit.verifiers.routine import Callee
+from goalkit.verifiers.sync_or_async import Callee
 from goalkit.verifiers.warning_signs import was_cut
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Model:
         if max_output_tokens is not None and (type(max_output_tokens) is not int or max_output_tokens < 1):
             raise InputError(f"max_output_tokens must be a whole number above 0, or None, not {max_output_tokens!r}.")
         self._timeout_seconds = timeout_seconds
-        self._settings = Settings(max_output_tokens, dict(extra_body or {}))
+        self._options = RequestOptions(max_output_tokens, dict(extra_body or {}))
         self.reply_format = ReplyFormat.SCHEMA
         # The SDKs wrap `create` in a plain function, also where it is async. `post` they leave bare.
         is_async = inspect.iscoroutinefunction(getattr(client, "post", self._create))
@@ -91,9 +91,9 @@ class Model:
                 f"bytes of data, so it cut the request before {self.name} read it. Give the model a larger context "
                 f"window (OLLAMA_CONTEXT_LENGTH for Ollama), or lower {question.size_setting}."
             )
-        if reply.ending is Ending.REFUSED:
+        if reply.stop_kind is StopKind.REFUSED:
             raise NoAnswer(f"{self.name} refused to answer ({reply.stop_reason}): {_quoted(reply.text)}")
-        if reply.ending is Ending.CUT_OFF:
+        if reply.stop_kind is StopKind.CUT_OFF:
             raise NoAnswer(
                 f"The reply of {self.name} was cut off ({reply.stop_reason}). Raise max_output_tokens or, if the "
                 f"model's context window is full, lower {question.size_setting}."
@@ -107,7 +107,7 @@ class Model:
             reply_format = formats.pop(0)
             asked = question if reply_format is ReplyFormat.SCHEMA else with_schema_in_words(question)
             try:
-                response = yield Call(self.send, self._api.arguments(asked, reply_format, self._settings))
+                response = yield Call(self.send, self._api.arguments(asked, reply_format, self._options))
             except Exception as error:
                 failure = error
             else:
@@ -149,7 +149,7 @@ def _api_of(client: object) -> tuple[Api, Callable[..., Any]]:
 
 
 def _answer(reply: Reply, parse: Callable[[str], T]) -> T:
-    if reply.ending is not Ending.FINISHED:
+    if reply.stop_kind is not StopKind.FINISHED:
         raise BadReply(f"It did not end as an answer does: its stop reason is {reply.stop_reason!r}.")
     return parse(reply.text)
 

@@ -6,11 +6,15 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from attrs import evolve
+
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
 from goalkit.core.verification import Verdict
 from goalkit.errors import InputError, VerifierError
 from goalkit.process.running import Outcome, run_process
+from goalkit.secrets import secret_hider, without_secrets
+from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output
 from goalkit.verifiers.request import VerificationRequest
 
 # With the command's name, a report stays under the size at which a stored reason is cut again.
@@ -24,7 +28,7 @@ class CommandVerifier:
     A failure or a timeout is a reject that carries the output. A command that cannot be started is no
     verdict. No command can judge a blocker, so one is let through, with a note that no one judged it.
     The verdict has no findings, so it speaks for every criterion in the request. `env`, if given, is the
-    command's whole environment.
+    command's whole environment. By default it gets this process's, without the variables that hold a secret.
     """
 
     def __init__(
@@ -74,22 +78,26 @@ def judge(verifier: CommandVerifier, request: VerificationRequest, *, should_sto
     try:
         outcome = run_process(
             verifier._command,
-            output_bytes=_REPORT_OUTPUT_BYTES,
+            output_bytes=CAPTURED_BYTES,
             timeout_seconds=verifier._timeout_seconds,
             cwd=verifier._cwd,
-            env=verifier._env,
+            env=without_secrets(os.environ) if verifier._env is None else verifier._env,
             should_stop=should_stop,
         )
     except OSError as error:
         raise VerifierError(f"The check {_quoted(verifier._command)} could not be started: {error}") from error
-    return Verdict(outcome.passed, report(verifier._command, outcome))
+    # The report cuts the output, so the secrets go first, also those that only the command was given.
+    hide = secret_hider({**os.environ, **(verifier._env or {})})
+    return Verdict(
+        outcome.passed, report([*map(hide, verifier._command)], evolve(outcome, output=hide(outcome.output)))
+    )
 
 
 def report(command: Sequence[str], outcome: Outcome) -> str:
     """How a check went, for the user and for the agent's next prompt."""
     if outcome.passed:
         return f"The check {_quoted(command)} passed."
-    output = clip(outcome.output, _REPORT_OUTPUT_BYTES).rstrip()
+    output = shorten_output(outcome.output, _REPORT_OUTPUT_BYTES).rstrip()
     said = f"Its output:\n{output}" if output else "It printed nothing."
     return f"The check {_quoted(command)} {outcome.ending}. {said}"
 

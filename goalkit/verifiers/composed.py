@@ -1,6 +1,6 @@
-"""A verifier made of two, and a checkpointer with the default one behind it."""
+"""Verifiers made of several, and a checkpointer with the default one behind it."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from attrs import evolve
@@ -8,8 +8,8 @@ from attrs import evolve
 from goalkit.core.catalog import Claim
 from goalkit.core.checkpoint import CheckpointRequest, Outcome, outcome_of
 from goalkit.core.proposal import ProposalStatus
-from goalkit.core.usage import Usage
-from goalkit.core.verification import Verdict, apply_criteria, is_reject
+from goalkit.core.usage import NO_USAGE
+from goalkit.core.verification import Verdict, apply_criteria, combine, is_reject, one_finding_each
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import VerifierError
 from goalkit.intake.answers import claims_of, verdict_of
@@ -17,13 +17,20 @@ from goalkit.intake.values import cause_of, message_of
 from goalkit.verifiers.extractive import extractive_checkpointer
 from goalkit.verifiers.model import log, problem_with
 from goalkit.verifiers.request import VerificationRequest
-from goalkit.verifiers.routine import Routine
+from goalkit.verifiers.sync_or_async import SyncOrAsync
 
 _Verifier: TypeAlias = Callable[[VerificationRequest], Verdict | Awaitable[Verdict]]
 _Checkpointer: TypeAlias = Callable[[CheckpointRequest], Sequence[Claim] | Awaitable[Sequence[Claim]]]
 
 
-class CombinedVerifier(Routine[VerificationRequest, Verdict]):
+class AllOf(SyncOrAsync[VerificationRequest, Verdict]):
+    """Asks each verifier in turn about the whole request, until one rejects."""
+
+    def _steps(self, request: VerificationRequest) -> Operation[Verdict]:
+        return ask_in_turn((verifier, request) for verifier in self._callees)
+
+
+class CombinedVerifier(AllOf):
     """Accepts `complete` only if `check` does, and then `judge`. A blocker goes to `judge` alone.
 
     They are typically a `CommandVerifier` and a `ModelVerifier`, so that a failing check costs no tokens. Each
@@ -40,35 +47,40 @@ class CombinedVerifier(Routine[VerificationRequest, Verdict]):
     def _steps(self, request: VerificationRequest) -> Operation[Verdict]:
         if request.proposal.status is not ProposalStatus.COMPLETE:
             return verdict_of((yield Call(self._judge, request)))
-        first = verdict_of((yield Call(self._check, request)))
-        if is_reject(counted := apply_criteria(first, request.criteria)):
-            return counted
-        second = yield from next_verdict(self._judge, request, spent=first.usage)
-        verdict = _both(first, second, request.criteria)
-        return evolve(verdict, tokens=first.usage + second.usage)
+        return (yield from super()._steps(request))
 
 
-def next_verdict(verifier: _Verifier, request: VerificationRequest, *, spent: Usage) -> Operation[Verdict]:
-    """The verdict of one verifier among several. Its error also bills what was `spent` on those before it."""
-    try:
-        return verdict_of((yield Call(verifier, request)))
-    except VerifierError as error:
-        raise VerifierError(message_of(error), tokens=spent + error.usage) from error
-    except Exception as error:
-        raise VerifierError(cause_of(error), tokens=spent) from error
+def ask_in_turn(
+    questions: Iterable[tuple[_Verifier, VerificationRequest]],
+    *,
+    ask_after_reject: Callable[[_Verifier], bool] = lambda verifier: False,
+) -> Operation[Verdict]:
+    """One verdict from several verifiers. An error also bills what was spent on those before it."""
+    verdicts: list[Verdict] = []
+    doubted: set[str] = set()
+    for verifier, request in questions:
+        if any(map(is_reject, verdicts)) and not ask_after_reject(verifier):
+            break
+        spent = sum((each.usage for each in verdicts), NO_USAGE)
+        try:
+            verdict = verdict_of((yield Call(verifier, request)))
+        except VerifierError as error:
+            raise VerifierError(message_of(error), tokens=spent + error.usage) from error
+        except Exception as error:
+            raise VerifierError(cause_of(error), tokens=spent) from error
+        verdicts.append(apply_criteria(verdict, request.criteria))
+        if not verdicts[-1].accepted:
+            doubted.update(request.criteria)
+    # An accept must not tick off a criterion that another verifier rejected, or left to a person.
+    findings = [
+        each for verdict in verdicts for each in verdict.findings if not (verdict.accepted and each.name in doubted)
+    ]
+    # Of two findings that agree, the later one stands, unless only the earlier has a reason.
+    best = one_finding_each(sorted(reversed(findings), key=lambda each: not each.reason))
+    return evolve(combine(verdicts), findings=[best[name] for name in dict.fromkeys(each.name for each in findings)])
 
 
-def _both(first: Verdict, second: Verdict, names: Collection[str]) -> Verdict:
-    """The verdict of two verifiers, of which the first did not reject."""
-    if is_reject(counted := apply_criteria(second, names)):
-        return counted
-    # An accept's findings must not tick off a criterion on which a person has yet to decide.
-    deciding = [verdict for verdict in (first, second) if verdict.is_pending] or [first, second]
-    findings = deciding[-1].findings or deciding[0].findings
-    return evolve(deciding[0], reason="\n".join(verdict.reason for verdict in deciding), findings=findings)
-
-
-class FallbackCheckpointer(Routine[CheckpointRequest, Sequence[Claim]]):
+class FallbackCheckpointer(SyncOrAsync[CheckpointRequest, Sequence[Claim]]):
     """`checkpointer`'s claims; or the default extractive ones, if it raises or its claims could stall the goal."""
 
     def __init__(self, checkpointer: _Checkpointer) -> None:

@@ -16,7 +16,7 @@ from goalkit.verifiers.asking import Model, ModelError, NoAnswer
 from goalkit.verifiers.checkpoint_question import claims_question, parse_claims
 from goalkit.verifiers.questions import BadReply
 from goalkit.verifiers.request import VerificationRequest
-from goalkit.verifiers.routine import Request, Routine, T
+from goalkit.verifiers.sync_or_async import Request, SyncOrAsync, T
 from goalkit.verifiers.verdict_question import parse_verdict, verdict_question
 from goalkit.verifiers.warning_signs import is_copied
 
@@ -28,7 +28,7 @@ COPIED_WARNING = (
 )
 
 
-class _ModelRoutine(Routine[Request, T]):
+class _AsksModel(SyncOrAsync[Request, T]):
     def __init__(
         self,
         client: object,
@@ -49,7 +49,7 @@ class _ModelRoutine(Routine[Request, T]):
         return f"{type(self).__name__}({self._model.name!r})"
 
 
-class ModelVerifier(_ModelRoutine[VerificationRequest, Verdict]):
+class ModelVerifier(_AsksModel[VerificationRequest, Verdict]):
     """A model judges the proposal from the evidence, completions and blockers alike.
 
     One request gives a finding for each criterion, and a finding that is met must name a record of that request.
@@ -88,7 +88,7 @@ class ModelVerifier(_ModelRoutine[VerificationRequest, Verdict]):
         return Verdict(verdict.accepted, verdict.reason, sum(spent, NO_USAGE), findings=verdict.findings)
 
 
-class ModelCheckpointer(_ModelRoutine[CheckpointRequest, Sequence[Claim]]):
+class ModelCheckpointer(_AsksModel[CheckpointRequest, Sequence[Claim]]):
     """A model compresses the evidence into claims. Alone it can stall a goal: see `FallbackCheckpointer`.
 
     Malformed or unusable claims are asked for once more. A reply that cannot be parsed gives no claims, and a

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from goalkit.core.proposal import ProposalStatus
-from goalkit.core.usage import NO_USAGE
-from goalkit.core.verification import Verdict, apply_criteria, combine, is_reject
+from goalkit.core.verification import Verdict
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import InputError, VerifierError
 from goalkit.intake.answers import verdict_of
 from goalkit.verifiers.command import CommandVerifier
-from goalkit.verifiers.composed import next_verdict
+from goalkit.verifiers.composed import ask_in_turn
 from goalkit.verifiers.request import VerificationRequest
-from goalkit.verifiers.routine import Callee, Routine, leaves_of
+from goalkit.verifiers.sync_or_async import Callee, SyncOrAsync, leaves_of
 
 
 def ask_for_review(request: VerificationRequest) -> Verdict:
@@ -24,7 +23,7 @@ def ask_for_review(request: VerificationRequest) -> Verdict:
     return Verdict.pending(f"Is this met?{criteria}" if criteria else "Is the objective met?")
 
 
-class PerCriterion(Routine[VerificationRequest, Verdict]):
+class PerCriterion(SyncOrAsync[VerificationRequest, Verdict]):
     """Has each criterion judged by its own verifier. `default` gets the other criteria, and every blocker.
 
     Each verifier is asked once, about all its criteria. Every `CommandVerifier` runs first. Then come verifiers that
@@ -43,19 +42,18 @@ class PerCriterion(Routine[VerificationRequest, Verdict]):
     def _steps(self, request: VerificationRequest) -> Operation[Verdict]:
         if request.proposal.status is not ProposalStatus.COMPLETE:
             return verdict_of((yield Call(ask_for_review if self._default is None else self._default, request)))
-        verdicts: list[Verdict] = []
-        for verifier, criteria in self._shares(request.criteria):
-            if any(map(is_reject, verdicts)) and not isinstance(verifier, CommandVerifier):
-                break
-            spent = sum((each.usage for each in verdicts), NO_USAGE)
-            verdict = yield from next_verdict(verifier, evolve(request, criteria=criteria), spent=spent)
-            verdicts.append(apply_criteria(verdict, criteria))
-        return combine(verdicts)
+        if unknown := [name for name in self._verifiers if name not in request.criteria]:
+            raise VerifierError(
+                f"PerCriterion has a verifier for {unknown[0]!r}, but the goal has no such criterion. "
+                f"Its criteria are: {', '.join(request.criteria) or 'none'}."
+            )
+        questions = [(verifier, evolve(request, criteria=own)) for verifier, own in self._shares(request.criteria)]
+        return (yield from ask_in_turn(questions, ask_after_reject=lambda each: isinstance(each, CommandVerifier)))
 
     def _shares(self, criteria: Mapping[str, str]) -> list[tuple[Callee, dict[str, str]]]:
         """Each verifier that has something to judge, with its criteria, in the order of asking."""
         shares: list[tuple[Callee, dict[str, str]]] = []
-        assigned = [(self._verifiers[name], name) for name in self._verifiers if name in criteria]
+        assigned = [(verifier, name) for name, verifier in self._verifiers.items()]
         others = [name for name in criteria if name not in self._verifiers]
         if self._default is not None:
             assigned += [(self._default, name) for name in others]
@@ -78,4 +76,4 @@ def _cost(verifier: Callee) -> int:
         return 1
     if verifier is ask_for_review:
         return 4
-    return 3 if isinstance(verifier, Routine) else 2
+    return 3 if isinstance(verifier, SyncOrAsync) else 2

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 import goalkit
+from goalkit.context.stored import CHANGES, CONTEXT, MESSAGES
 from goalkit.errors import InputError
-from goalkit.stores.format.context import CHANGES, CONTEXT, MESSAGES
 from goalkit.stores.memory import MemoryStore
 
 SUMMARY = "The early work, summed up at enough length to pass the lower bound."

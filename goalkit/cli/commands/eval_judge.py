@@ -32,7 +32,7 @@ def _eval_judge(arguments: argparse.Namespace) -> int:
     from goalkit.verifiers.evaluation.bundled import bundled_cases
     from goalkit.verifiers.evaluation.cases import read_cases
     from goalkit.verifiers.evaluation.measure import measure
-    from goalkit.verifiers.evaluation.scores import Answer
+    from goalkit.verifiers.evaluation.scores import CaseResult
 
     cases = read_cases(arguments.file) if arguments.file else bundled_cases()
     judge = Judge.named(arguments.judge, arguments.base_url, arguments.judge_timeout)
@@ -42,7 +42,7 @@ def _eval_judge(arguments: argparse.Namespace) -> int:
             line = f"{done} of {len(cases)} cases judged"
             print(line if done < len(cases) else " " * len(line), end="\r", file=sys.stderr, flush=True)
 
-    async def ask() -> list[Answer]:
+    async def ask() -> list[CaseResult]:
         settings = {"instructions": arguments.instructions, "max_output_tokens": arguments.max_output_tokens}
         async with judge.connected(**settings) as verifier:
             return await measure(verifier, cases, jobs=arguments.jobs, on_progress=show_progress)

@@ -65,7 +65,7 @@ class Layout:
 
 
 @frozen
-class Selection:
+class Foldable:
     """What one range would fold."""
 
     groups: Sequence[MeasuredGroup]
@@ -92,7 +92,7 @@ class Selection:
         return [child.shown for child in self.children if child.state is BlockState.ACTIVE]
 
 
-def select(layout: Layout, first: int, last: int, limits: ContextLimits) -> Selection:
+def select(layout: Layout, first: int, last: int, limits: ContextLimits) -> Foldable:
     """The range, widened to whole blocks and whole groups, less what is never folded."""
     blocks = layout.folds.outermost_blocks()
     # Blocks nest in each other's gaps, but never cross, so widening once is enough.
@@ -102,7 +102,7 @@ def select(layout: Layout, first: int, last: int, limits: ContextLimits) -> Sele
     children = [block for block in blocks if first <= block.first <= last]
     start, stop = group_slice(layout.groups, first, last)
     may_fold = fold_rule(layout, kept_user_places(layout), limits)
-    return Selection([*filter(may_fold, layout.groups[start:stop])], children)
+    return Foldable([*filter(may_fold, layout.groups[start:stop])], children)
 
 
 def kept_user_places(layout: Layout) -> set[int]:

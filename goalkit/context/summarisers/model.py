@@ -14,7 +14,7 @@ from goalkit.drivers.requests import Operation
 from goalkit.tools.spec import record, value
 from goalkit.verifiers.asking import Model, NoAnswer
 from goalkit.verifiers.questions import BadReply, Question, parse_json
-from goalkit.verifiers.routine import Routine
+from goalkit.verifiers.sync_or_async import SyncOrAsync
 
 log = logging.getLogger("goalkit")
 
@@ -29,7 +29,7 @@ and figures; what failed; and what is still to do. State only what the data show
 Write at most {words} words."""
 
 
-class ModelSummariser(Routine[Sequence[object], str]):
+class ModelSummariser(SyncOrAsync[Sequence[object], str]):
     """A model writes the summaries for `Context.fit`. `on_usage` is given the usage of each reply.
 
     An unusable reply is asked for once more, and then `extractive_summary` stands in. A request that fails raises.

@@ -15,14 +15,14 @@ from attrs import evolve, field, frozen
 
 from goalkit.context.rules.blocks import Block, BlockState, Change, Folded, FoldState, replay
 from goalkit.context.rules.groups import Role, gather
-from goalkit.context.rules.layout import BlockInfo, Layout, MeasuredGroup, Selection, group_slice, info_of
+from goalkit.context.rules.layout import BlockInfo, Foldable, Layout, MeasuredGroup, group_slice, info_of
 from goalkit.context.rules.spans import Span, Spans, merged, without
 from goalkit.context.rules.status import view_tokens
+from goalkit.context.stored import StoredMessage
 from goalkit.context.views.cutting import limit_that_saves
 from goalkit.context.views.joining import Joined, segments_of
 from goalkit.context.views.rendering import RenderedGroup, Renderer
 from goalkit.providers.shapes import Json
-from goalkit.stores.format.context import StoredMessage
 
 
 @frozen
@@ -66,7 +66,7 @@ class View:
             keeps_thinking = keeps_thinking and not groups[-1].cut
         return _copy(self._joined(groups, tags).messages)
 
-    def messages_in(self, selection: Selection) -> list[Json]:
+    def messages_in(self, selection: Foldable) -> list[Json]:
         """A copy of what the view shows of a range, without tags."""
         groups = (self.groups[group_slice(self.measured, each.first, each.first)[0]] for each in selection.groups)
         segments = segments_of(groups, _active(selection.children), tags=False)

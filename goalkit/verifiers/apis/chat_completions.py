@@ -11,22 +11,22 @@ from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.common import (
     Api,
     Count,
-    Ending,
     Part,
     Reply,
     ReplyFormat,
-    Settings,
+    RequestOptions,
+    StopKind,
     error_text,
     messages_of,
     text_of_parts,
 )
 from goalkit.verifiers.questions import Question
 
-_ENDINGS: Mapping[str | None, Ending] = {
-    "stop": Ending.FINISHED,
-    "eos": Ending.FINISHED,  # some compatible servers' word for it
-    "content_filter": Ending.REFUSED,
-    "length": Ending.CUT_OFF,
+_STOP_KINDS: Mapping[str | None, StopKind] = {
+    "stop": StopKind.FINISHED,
+    "eos": StopKind.FINISHED,  # some compatible servers' word for it
+    "content_filter": StopKind.REFUSED,
+    "length": StopKind.CUT_OFF,
 }
 
 
@@ -60,18 +60,18 @@ class _Completion(msgspec.Struct):
     error: Any = None
 
 
-def _arguments(question: Question, reply_format: ReplyFormat, settings: Settings) -> Json:
+def _arguments(question: Question, reply_format: ReplyFormat, options: RequestOptions) -> Json:
     arguments: Json = {
         "messages": [{"role": "system", "content": question.instructions}, *messages_of(question)],
-        "extra_body": settings.extra_body,
+        "extra_body": options.extra_body,
     }
     if reply_format is ReplyFormat.SCHEMA:
         schema = {"name": question.schema_name, "schema": question.schema, "strict": True}
         arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif reply_format is ReplyFormat.JSON:
         arguments["response_format"] = {"type": "json_object"}
-    if settings.max_output_tokens:
-        arguments["max_completion_tokens"] = settings.max_output_tokens
+    if options.max_output_tokens:
+        arguments["max_completion_tokens"] = options.max_output_tokens
     return arguments
 
 
@@ -85,7 +85,7 @@ def _read(response: object, model: str) -> Reply:
     refusal = message.refusal or "".join(part.refusal or "" for part in parts)
     return Reply(
         text=replace_surrogates(refusal or text_of_parts(parts)),
-        ending=Ending.REFUSED if refusal else _ENDINGS.get(choice.finish_reason, Ending.OTHER),
+        stop_kind=StopKind.REFUSED if refusal else _STOP_KINDS.get(choice.finish_reason, StopKind.OTHER),
         stop_reason=choice.finish_reason,
         usage=_usage(completion.usage or _Usage(), replace_surrogates(completion.model or model)),
         error=error_text(completion.error or choice.error),

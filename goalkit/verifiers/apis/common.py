@@ -24,7 +24,7 @@ class ReplyFormat(IntEnum):
     TEXT = auto()
 
 
-class Ending(Enum):
+class StopKind(Enum):
     FINISHED = auto()
     REFUSED = auto()
     CUT_OFF = auto()
@@ -32,7 +32,7 @@ class Ending(Enum):
 
 
 @frozen
-class Settings:
+class RequestOptions:
     max_output_tokens: int | None
     extra_body: Mapping[str, Any]
 
@@ -45,7 +45,7 @@ class Reply:
     """
 
     text: str
-    ending: Ending
+    stop_kind: StopKind
     stop_reason: str | None
     usage: Usage
     error: str | None
@@ -61,7 +61,7 @@ class Api:
 
     method: str
     formats: tuple[ReplyFormat, ...]
-    arguments: Callable[[Question, ReplyFormat, Settings], Json]
+    arguments: Callable[[Question, ReplyFormat, RequestOptions], Json]
     read: Callable[[object, str], Reply]
 
 

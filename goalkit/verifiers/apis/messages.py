@@ -11,11 +11,11 @@ from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.common import (
     Api,
     Count,
-    Ending,
     Part,
     Reply,
     ReplyFormat,
-    Settings,
+    RequestOptions,
+    StopKind,
     error_text,
     messages_of,
     text_of_parts,
@@ -25,11 +25,11 @@ from goalkit.verifiers.questions import Question
 # This API demands a cap. This one has room for some thinking and a whole checkpoint.
 _DEFAULT_OUTPUT_TOKENS = 16_000
 
-_ENDINGS: Mapping[str | None, Ending] = {
-    "end_turn": Ending.FINISHED,
-    "refusal": Ending.REFUSED,
-    "max_tokens": Ending.CUT_OFF,
-    "model_context_window_exceeded": Ending.CUT_OFF,
+_STOP_KINDS: Mapping[str | None, StopKind] = {
+    "end_turn": StopKind.FINISHED,
+    "refusal": StopKind.REFUSED,
+    "max_tokens": StopKind.CUT_OFF,
+    "model_context_window_exceeded": StopKind.CUT_OFF,
 }
 
 
@@ -50,9 +50,9 @@ class _Message(msgspec.Struct):
     error: Any = None
 
 
-def _arguments(question: Question, reply_format: ReplyFormat, settings: Settings) -> Json:
+def _arguments(question: Question, reply_format: ReplyFormat, options: RequestOptions) -> Json:
     # The SDK lets each key of extra_body replace ours whole, and a host sets `effort` beside our `format`.
-    extra_body = dict(settings.extra_body)
+    extra_body = dict(options.extra_body)
     output_config = extra_body.pop("output_config", {})
     if reply_format is ReplyFormat.SCHEMA:
         output_config = {"format": {"type": "json_schema", "schema": question.schema}, **output_config}
@@ -60,7 +60,7 @@ def _arguments(question: Question, reply_format: ReplyFormat, settings: Settings
         "system": question.instructions,
         "messages": messages_of(question),
         "extra_body": extra_body,
-        "max_tokens": settings.max_output_tokens or _DEFAULT_OUTPUT_TOKENS,
+        "max_tokens": options.max_output_tokens or _DEFAULT_OUTPUT_TOKENS,
         **({"output_config": output_config} if output_config else {}),
     }
 
@@ -71,7 +71,7 @@ def _read(response: object, model: str) -> Reply:
         raise msgspec.ValidationError("It has no `content`")
     return Reply(
         text=replace_surrogates(text_of_parts(message.content or ())),
-        ending=_ENDINGS.get(message.stop_reason, Ending.OTHER),
+        stop_kind=_STOP_KINDS.get(message.stop_reason, StopKind.OTHER),
         stop_reason=message.stop_reason,
         usage=_usage(message.usage or _Usage(), replace_surrogates(message.model or model)),
         error=error_text(message.error),

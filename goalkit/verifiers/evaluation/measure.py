@@ -9,7 +9,7 @@ from goalkit.errors import VerifierError
 from goalkit.intake.answers import verdict_of
 from goalkit.verifiers.asking import ModelError
 from goalkit.verifiers.evaluation.cases import LabelledCase
-from goalkit.verifiers.evaluation.scores import Answer
+from goalkit.verifiers.evaluation.scores import CaseResult
 from goalkit.verifiers.model import COPIED_WARNING, ModelVerifier, log
 
 _FAILURES_BEFORE_GIVING_UP = 3
@@ -17,12 +17,12 @@ _FAILURES_BEFORE_GIVING_UP = 3
 
 async def measure(
     judge: ModelVerifier, cases: Sequence[LabelledCase], *, jobs: int, on_progress: Callable[[int], None]
-) -> list[Answer]:
+) -> list[CaseResult]:
     """The judge's answers, in the order of the cases. `on_progress` is given the number of cases done so far.
 
     Raises `VerifierError` if the first few requests all fail, since a wrong key or address says nothing of a judge.
     """
-    answers: dict[int, Answer] = {}
+    answers: dict[int, CaseResult] = {}
     waiting = enumerate(cases)
     failed_requests = 0
 
@@ -31,9 +31,9 @@ async def measure(
         for index, case in waiting:
             try:
                 verdict = verdict_of(await call_async(judge, case.request))
-                answers[index] = Answer(case, verdict.accepted, verdict.reason, verdict.usage)
+                answers[index] = CaseResult(case, verdict.accepted, verdict.reason, verdict.usage)
             except VerifierError as error:
-                answers[index] = Answer(case, None, str(error), error.usage)
+                answers[index] = CaseResult(case, None, str(error), error.usage)
                 failed_requests += isinstance(error.__cause__, ModelError) and not error.tokens
                 if failed_requests == len(answers) == min(_FAILURES_BEFORE_GIVING_UP, len(cases)):
                     raise VerifierError(f"The judge never replied, so nothing was measured. {error}") from error

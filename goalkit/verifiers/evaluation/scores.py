@@ -15,7 +15,7 @@ _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 @frozen
-class Answer:
+class CaseResult:
     """What a judge said of a case. If it gave no verdict, `accepted` is None and `reason` says why."""
 
     case: LabelledCase
@@ -57,7 +57,7 @@ class Score:
     right: Rate
 
 
-def score(answers: Sequence[Answer]) -> Score:
+def score(answers: Sequence[CaseResult]) -> Score:
     return Score(
         false_accepts=_rate(each.accepted is True for each in answers if not each.case.should_accept),
         false_rejects=_rate(each.accepted is False for each in answers if each.case.should_accept),
@@ -66,19 +66,19 @@ def score(answers: Sequence[Answer]) -> Score:
     )
 
 
-def scores_by_kind(answers: Iterable[Answer]) -> dict[str, Score]:
-    kinds: dict[str, list[Answer]] = {}
+def scores_by_kind(answers: Iterable[CaseResult]) -> dict[str, Score]:
+    kinds: dict[str, list[CaseResult]] = {}
     for answer in answers:
         kinds.setdefault(answer.case.kind, []).append(answer)
     return {kind: score(of_kind) for kind, of_kind in kinds.items()}
 
 
-def always_reject(answers: Iterable[Answer]) -> Score:
+def always_reject(answers: Iterable[CaseResult]) -> Score:
     """The score, on the same cases, of a judge that reads nothing and never lets a false finish through."""
-    return score([Answer(answer.case, False, "", NO_USAGE) for answer in answers])
+    return score([CaseResult(answer.case, False, "", NO_USAGE) for answer in answers])
 
 
-def copied_reasons(answers: Iterable[Answer]) -> Rate:
+def copied_reasons(answers: Iterable[CaseResult]) -> Rate:
     return _rate(answer.is_copied for answer in answers if answer.accepted is not None)
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import goalkit
+from goalkit.context.stored import CHANGES
 from goalkit.context.views.notes import INTERRUPTED
 from goalkit.core.marker import mark
-from goalkit.stores.format.context import CHANGES
 from tests.context.messages import FORMATS, LONG, SUMMARY, context_of, fold, result, said, text, tool_round, use
 
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "s"}

@@ -14,7 +14,7 @@ Request = TypeVar("Request")
 Callee: TypeAlias = Callable[[Any], Any]
 
 
-class Routine(ABC, Generic[Request, T]):
+class SyncOrAsync(ABC, Generic[Request, T]):
     """A callable whose `_steps` yield a `Call` for each of its `callees` that they need."""
 
     def __init__(self, *callees: Callee) -> None:
@@ -40,8 +40,8 @@ class Routine(ABC, Generic[Request, T]):
 
 
 def leaves_of(function: Callee) -> Iterator[Callee]:
-    """The function itself; or, for a routine, all the callables that it is made of, at any depth."""
-    if isinstance(function, Routine):
+    """The function itself; or, for a `SyncOrAsync`, all the callables that it is made of, at any depth."""
+    if isinstance(function, SyncOrAsync):
         for callee in function._callees:
             yield from leaves_of(callee)
     else:
@@ -49,6 +49,6 @@ def leaves_of(function: Callee) -> Iterator[Callee]:
 
 
 def _is_async(function: Callee) -> bool:
-    if type(function).__call__ is Routine.__call__ and isinstance(function, Routine):
+    if type(function).__call__ is SyncOrAsync.__call__ and isinstance(function, SyncOrAsync):
         return function._is_async
     return aio.is_async(function)
