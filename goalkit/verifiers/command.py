@@ -88,9 +88,8 @@ def judge(verifier: CommandVerifier, request: VerificationRequest, *, should_sto
         raise VerifierError(f"The check {_quoted(verifier._command)} could not be started: {error}") from error
     # The report cuts the output, so the secrets go first, also those that only the command was given.
     hide = secret_hider({**os.environ, **(verifier._env or {})})
-    return Verdict(
-        outcome.passed, report([*map(hide, verifier._command)], evolve(outcome, output=hide(outcome.output)))
-    )
+    outcome = evolve(outcome, output=hide(outcome.output))
+    return Verdict(outcome.passed, report([*map(hide, verifier._command)], outcome))
 
 
 def report(command: Sequence[str], outcome: Outcome) -> str:

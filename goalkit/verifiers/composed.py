@@ -68,7 +68,8 @@ def ask_in_turn(
             raise VerifierError(message_of(error), tokens=spent + error.usage) from error
         except Exception as error:
             raise VerifierError(cause_of(error), tokens=spent) from error
-        verdicts.append(apply_criteria(verdict, request.criteria))
+        is_completion = request.proposal.status is ProposalStatus.COMPLETE
+        verdicts.append(apply_criteria(verdict, request.criteria) if is_completion else verdict)
         if not verdicts[-1].accepted:
             doubted.update(request.criteria)
     # An accept must not tick off a criterion that another verifier rejected, or left to a person.
@@ -76,7 +77,7 @@ def ask_in_turn(
         each for verdict in verdicts for each in verdict.findings if not (verdict.accepted and each.name in doubted)
     ]
     # Of two findings that agree, the later one stands, unless only the earlier has a reason.
-    best = one_finding_each(sorted(reversed(findings), key=lambda each: not each.reason))
+    best = one_finding_each(sorted(findings, key=lambda each: bool(each.reason))[::-1])
     return evolve(combine(verdicts), findings=[best[name] for name in dict.fromkeys(each.name for each in findings)])
 
 
