@@ -5,14 +5,13 @@ import os
 import selectors
 import signal
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
 from attrs import frozen
 
-from goalkit.core.text import cut_mark
-from goalkit.process.group import process_group, signal_group
+from goalkit.core.text import UTF8, clip, cut_mark
+from goalkit.process.group import ProcessGroup, process_group, running_time
 
 POLL_SECONDS = 0.1
 # Between SIGTERM and SIGKILL.
@@ -20,6 +19,8 @@ GRACE_SECONDS = 2.0
 
 _CHUNK_BYTES = 65_536
 _TICK_SECONDS = 0.01
+# More than the longest secret, such as a private key.
+_SECRET_BYTES = 16_384
 
 
 @frozen
@@ -51,18 +52,19 @@ def run_process(
     should_stop: Callable[[], bool] = lambda: False,
     on_output: Callable[[bytes], object] = lambda chunk: None,
     on_errors: Callable[[bytes], object] | None = None,
+    redact: Callable[[str], str] = str,
 ) -> Outcome:
     """Run `command` in a process group of its own, and end that group however the call ends.
 
-    The outcome keeps the head and the tail of standard output and error together. `on_output` gets both as they
-    come, unless `on_errors` is given, which then gets standard error. A `stdin_text` of None passes our own standard
-    input on. Raises `OSError` if the command cannot be started.
+    The outcome keeps the head and the tail of standard output and error together, which are cut only after `redact` has
+    had them. `on_output` gets both as they come, unless `on_errors` is given, which then gets standard error. A
+    `stdin_text` of None passes our own standard input on. Raises `OSError` if the command cannot be started.
     """
-    output = _HeadAndTail(output_bytes)
+    output = HeadAndTail(output_bytes, redact)
 
     def receive(pipe: IO[bytes], chunk: bytes) -> None:
         output.add(chunk)
-        (on_errors if on_errors and pipe is process.stderr else on_output)(chunk)
+        (on_errors if on_errors and pipe is group.process.stderr else on_output)(chunk)
 
     with (
         process_group(
@@ -73,17 +75,17 @@ def run_process(
             stderr=subprocess.PIPE if on_errors else subprocess.STDOUT,
             cwd=cwd,
             env=env,
-        ) as process,
+        ) as group,
         selectors.DefaultSelector() as selector,
     ):
-        child = _Child(process, selector, (stdin_text or "").encode(errors="replace"), receive)
+        child = _Child(group, selector, (stdin_text or "").encode(errors="replace"), receive)
         try:
             cut_short = child.wait(timeout_seconds, should_stop)
         finally:
             child.terminate()
     if cut_short:
         return Outcome(None, cut_short, output.text())
-    code = process.returncode
+    code = group.process.returncode
     ending = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
     return Outcome(code, ending, output.text())
 
@@ -93,12 +95,13 @@ class _Child:
 
     def __init__(
         self,
-        process: "subprocess.Popen[bytes]",
+        group: ProcessGroup,
         selector: selectors.BaseSelector,
         stdin: bytes,
         receive: Callable[[IO[bytes], bytes], None],
     ) -> None:
-        self._process = process
+        self._group = group
+        self._process = process = group.process
         self._selector = selector
         self._unsent = memoryview(stdin)
         self._receive = receive
@@ -109,10 +112,10 @@ class _Child:
 
     def wait(self, timeout_seconds: float | None, should_stop: Callable[[], bool]) -> str | None:
         """Wait for the process to exit, or say why we gave up."""
-        started = polled = time.monotonic()
+        started = polled = running_time()
         # The exit is what counts, not the pipe's end: a grandchild may hold that open for ever.
         while self._process.poll() is None:
-            now = time.monotonic()
+            now = running_time()
             if timeout_seconds is not None and now - started >= timeout_seconds:
                 return f"timed out after {timeout_seconds:g} s"
             if now - polled >= POLL_SECONDS:
@@ -126,17 +129,16 @@ class _Child:
 
     def terminate(self) -> None:
         """Ask the group to end, and read what it prints until it does."""
-        group = self._process.pid
-        if signal_group(group, signal.SIGTERM):
-            self._serve_while(lambda: not self._is_done() and signal_group(group, 0), GRACE_SECONDS)
+        if self._group.signal(signal.SIGTERM):
+            self._serve_while(lambda: not self._is_done() and self._group.is_alive, GRACE_SECONDS)
         self._serve_while(lambda: self._serve(0), POLL_SECONDS)
 
     def _is_done(self) -> bool:
         return self._process.poll() is not None and not self._selector.get_map()
 
     def _serve_while(self, condition: Callable[[], bool], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while condition() and time.monotonic() < deadline:
+        deadline = running_time() + seconds
+        while condition() and running_time() < deadline:
             self._serve(_TICK_SECONDS)
 
     def _serve(self, seconds: float) -> bool:
@@ -163,31 +165,39 @@ class _Child:
         return bool(self._unsent)
 
 
-class _HeadAndTail:
-    """A stream as text of at most `max_bytes`, kept in memory of that order however long the stream is."""
+class HeadAndTail:
+    """A stream as text of at most `max_bytes`, kept in memory of that order however long the stream is.
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+    A secret that is cut in two cannot be recognised. So a margin is kept at each side of the cut, and dropped only
+    after `redact` has seen it.
+    """
+
+    def __init__(self, max_bytes: int, redact: Callable[[str], str]) -> None:
+        self._max_bytes, self._redact = max_bytes, redact
+        self._half_bytes = max_bytes // 2 + 2 * _SECRET_BYTES
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head = bytearray()
         self._tail = bytearray()
-        self._total_bytes = 0
+        self._dropped_bytes = 0
 
     def add(self, chunk: bytes, *, final: bool = False) -> None:
         # Bad bytes are replaced first, because a replacement is three times the size of the byte that it replaces.
         valid = self._decoder.decode(chunk, final).encode()
-        self._total_bytes += len(valid)
-        room = self._max_bytes // 2 - len(self._head)
+        room = self._half_bytes - len(self._head)
         self._head += valid[:room]
         self._tail += valid[room:]
-        del self._tail[: max(0, len(self._head) + len(self._tail) - self._max_bytes)]
+        excess = max(0, len(self._tail) - self._half_bytes)
+        self._dropped_bytes += excess
+        del self._tail[:excess]
 
     def text(self) -> str:
         self.add(b"", final=True)
-        if self._total_bytes <= self._max_bytes:
-            return (self._head + self._tail).decode()
-        mark_bytes = len(cut_mark(self._total_bytes).encode())
+        if not self._dropped_bytes:
+            return clip(self._redact((self._head + self._tail).decode()), self._max_bytes)
+        total_bytes = len(self._head) + self._dropped_bytes + len(self._tail)
+        room = (self._max_bytes - len(cut_mark(total_bytes))) // 2
         # All that "ignore" can drop is a code point split by the cut.
-        head = self._head.decode(errors="ignore")
-        tail = self._tail[mark_bytes:].decode(errors="ignore")
-        return head + cut_mark(self._total_bytes - len(head.encode()) - len(tail.encode())) + tail
+        head, tail = (self._redact(part.decode(errors="ignore")) for part in (self._head, self._tail))
+        head = UTF8.head(head, max(0, min(room, UTF8.size(head) - _SECRET_BYTES)))
+        tail = UTF8.tail(tail, max(0, min(room, UTF8.size(tail) - _SECRET_BYTES)))
+        return head + cut_mark(total_bytes - UTF8.size(head) - UTF8.size(tail)) + tail

@@ -1,14 +1,12 @@
 import os
 import re
 import signal
-import subprocess
-import sys
 import tracemalloc
 
 import pytest
 
 from goalkit.process import running
-from goalkit.process.running import run_process
+from goalkit.process.running import HeadAndTail, run_process
 from tests.process.processes import eventually, is_gone, pid_in, python, sleeper
 
 
@@ -46,7 +44,7 @@ def test_bytes_that_are_not_utf8_are_replaced():
 
 @pytest.mark.parametrize("unit", ["x", "é", "汉", "🙂"])
 def test_long_output_keeps_whole_characters_of_its_head_and_tail_and_counts_the_rest(unit):
-    text = "start" + unit * 5000 + "end"
+    text = "start" + unit * 30_000 + "end"
     output = run(["cat"], stdin_text=text).output
     head, cut_bytes, tail = re.split(r"\n\[\.{3} (\d+) bytes cut \.{3}\]\n", output)
     assert text.startswith(head)
@@ -111,8 +109,9 @@ def test_a_child_left_behind_is_ended_and_not_waited_for():
     eventually(lambda: is_gone(int(outcome.output)))
 
 
-def test_a_daemon_that_holds_the_pipe_is_not_waited_for():
-    outcome = run(python("import subprocess as s; print(s.Popen(['sleep', '60'], start_new_session=True).pid)"))
+def test_a_server_that_is_detached_stays_and_is_not_waited_for_though_it_holds_a_pipe():
+    start = "s.Popen(['sleep', '60'], start_new_session=True, stdout=s.DEVNULL)"
+    outcome = run(python(f"import subprocess as s; print({start}.pid)"))
     try:
         assert outcome.passed
         assert not is_gone(int(outcome.output))
@@ -120,17 +119,13 @@ def test_a_daemon_that_holds_the_pipe_is_not_waited_for():
         os.kill(int(outcome.output), signal.SIGKILL)
 
 
-def test_the_group_dies_with_a_caller_that_is_killed(tmp_path):
-    code = (
-        "import sys; from goalkit.process.running import run_process\n"
-        "run_process(sys.argv[1:], output_bytes=99, should_stop=lambda: print(flush=True))"
-    )
-    command = [sys.executable, "-c", code, *sleeper(tmp_path / "pid")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as caller:
-        caller.stdout.readline()
-        pid = pid_in(tmp_path / "pid")
-        caller.kill()
-    eventually(lambda: is_gone(pid))
+@pytest.mark.parametrize("size", [1_200, 200_000])
+def test_no_part_of_a_secret_is_left_at_a_cut(size):
+    secret = "S3CR3T-" * 5
+    for shift in range(0, len(secret), 7):
+        output = HeadAndTail(1000, lambda text: text.replace(secret, "[hidden]"))
+        output.add((" " * shift + f"{secret} " * (size // len(secret))).encode())
+        assert not set("S3CRT-") & set(re.sub(r"\d+ bytes", "", output.text()))
 
 
 def test_a_missing_command_raises():

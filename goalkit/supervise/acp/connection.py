@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar, cast
 
 from goalkit.coding_agents.reader import Json
 from goalkit.extras import needs
-from goalkit.process.group import process_group, signal_group
+from goalkit.process.group import process_group
 from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
 from goalkit.supervise.preset.output import ErrorTail
 
@@ -52,7 +52,8 @@ class Connection:
         self.errors = ErrorTail()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with ExitStack() as stack:
-            self._process = stack.enter_context(process_group(command, cwd=folder, env=environment, bufsize=0, **pipes))
+            self._group = stack.enter_context(process_group(command, cwd=folder, env=environment, bufsize=0, **pipes))
+            self._process = self._group.process
             self._runner = stack.enter_context(asyncio.Runner())
             self._transports: list[asyncio.BaseTransport] = []
             self.agent = self._runner.run(self._connect())
@@ -89,7 +90,7 @@ class Connection:
 
     def close(self) -> None:
         with self._stack:
-            signal_group(self._process.pid, signal.SIGTERM)
+            self._group.signal(signal.SIGTERM)
             self._serve_until_exit()
             with suppress(ConnectionError, TimeoutError):
                 self._runner.run(asyncio.wait_for(self.agent.close(), GRACE_SECONDS))
