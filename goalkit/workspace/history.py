@@ -54,7 +54,7 @@ class Workspace:
 
     def __init__(self, snapshots: Snapshots, goal_id: str, folder: Path, hide: Callable[[str], str]) -> None:
         self.snapshots, self.describer = snapshots, Describer(snapshots, folder.resolve(), hide)
-        self._goal_id = goal_id
+        self.goal_id = goal_id
 
     @classmethod
     def find(
@@ -72,7 +72,7 @@ class Workspace:
         """Save the tree as turn 0, unless the goal has one, and give it. The trees of the goal before it stay too."""
         if 0 not in self.turns():
             before = _read_position(self.snapshots.folder)
-            kept = tuple(f"goals/{id}/" for id in (self._goal_id, before and before.goal_id))
+            kept = tuple(f"goals/{id}/" for id in (self.goal_id, before and before.goal_id))
             old = [name for name in self.snapshots.names() if name.startswith("goals/") and not name.startswith(kept)]
             self.snapshots.forget(old)
             head, tree = git.head(self.snapshots.root), self.snapshots.take(also)
@@ -191,10 +191,10 @@ class Workspace:
         return lines or [f"HEAD moved from {old[:7]} to {new[:7] or 'a branch with no commits'}"]
 
     def _name(self, kind: str, number: int, tree: str) -> None:
-        self.snapshots.name(f"goals/{self._goal_id}/{kind}-{number}", tree)
+        self.snapshots.name(f"goals/{self.goal_id}/{kind}-{number}", tree)
 
     def _trees(self, kind: str) -> dict[int, str]:
-        prefix = f"goals/{self._goal_id}/{kind}-"
+        prefix = f"goals/{self.goal_id}/{kind}-"
         return {
             int(name[len(prefix) :]): tree for name, tree in self.snapshots.names().items() if name.startswith(prefix)
         }
@@ -202,15 +202,15 @@ class Workspace:
     def _position(self) -> _Position:
         """If the file is lost or damaged, the last turn's tree stands in."""
         position = _read_position(self.snapshots.folder)
-        if position and position.goal_id == self._goal_id:
+        if position and position.goal_id == self.goal_id:
             return position
         head = git.head(self.snapshots.root)
-        return _Position(self._goal_id, b"", b"", head, head, self.span()[1])
+        return _Position(self.goal_id, b"", b"", head, head, self.span()[1])
 
     def _move_to(self, tree: str, head: str, first_head: str | None = None) -> None:
         places = os.fsencode(self.snapshots.root), os.fsencode(self.snapshots.folder)
         first_head = self._position().first_head if first_head is None else first_head
-        position = _Position(self._goal_id, *places, first_head, head, tree)
+        position = _Position(self.goal_id, *places, first_head, head, tree)
         swapping.write_whole(self.snapshots.folder / "position", msgspec.msgpack.encode(position))
 
 

@@ -72,11 +72,15 @@ class Change:
 
 
 class _LastLook(msgspec.Struct):
-    """What spares the next snapshot from reading every file: each file's metadata, as a hash, its kind and its id."""
+    """What spares the next snapshot from reading every file: each file's metadata, as a hash, its kind and its id.
+
+    `outputs` has the inode of each file that goalkit's output was sent to, so that other processes leave it out too.
+    """
 
     tree: str = ""
     taken_ns: int = 0
     files: dict[bytes, tuple[int, FileKind, str]] = {}
+    outputs: dict[bytes, int] = {}
 
 
 class Snapshots:
@@ -105,24 +109,28 @@ class Snapshots:
             if len(paths) > MAX_FILES:
                 raise self._too_large(f"{MAX_FILES:,} files")
             files, unread = self._compare(paths, last)
-            tree = last.tree
             with tempfile.TemporaryFile(dir=self.folder) as edits:
-                edits.write(b"commit refs/heads/latest\ncommitter <> 0 +0000\ndata 0\n")
-                edits.write(b'M 040000 %b ""\n' % tree.encode() if tree else b"")
-                unedited = edits.tell()
+                edits.write(_commit_on(last.tree))
                 for path in last.files.keys() - files.keys() - unread.keys():
                     edits.write(b"D %b\n" % _quoted(path))
                 for path, status, is_copied in self._ration(unread, last, tracked if after_check else None):
                     files[path] = self._add(edits, path, status, is_copied, last.files.get(path))
-                if edits.tell() > unedited or not tree:
-                    edits.seek(0)
-                    self._git("fast-import", "--quiet", "--force", given=edits)
-                    tree = self._git("rev-parse", "refs/heads/latest^{tree}").decode().strip()
-            if unread or tree != last.tree:
-                swapping.write_whole(
-                    self.folder / "last-look", msgspec.msgpack.encode(_LastLook(tree, taken_ns, files))
-                )
+                is_same = last.tree and edits.tell() == len(_commit_on(last.tree))
+                edits.seek(0)
+                tree = last.tree if is_same else self._commit(edits)
+            if unread or not is_same or last.outputs:
+                look = _LastLook(tree, taken_ns, files, last.outputs)
+                swapping.write_whole(self.folder / "last-look", msgspec.msgpack.encode(look))
             return tree
+
+    def with_files(self, tree: str, files: Mapping[str, StoredFile | None]) -> str:
+        """A tree like this one, but for these files. None leaves one out. The project is not touched."""
+        edits = [_commit_on(tree)]
+        for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
+            name = _quoted(os.fsencode(path))
+            edits.append(b"M %b %b %b\n" % (_MODES[file.kind], file.id.encode(), name) if file else b"D %b\n" % name)
+        with self._locked():
+            return self._commit(b"".join(edits))
 
     def listing(self) -> tuple[set[bytes], set[bytes]]:
         """The paths that nothing ignores now, and those that git tracks."""
@@ -197,6 +205,10 @@ class Snapshots:
     def _git(self, *arguments: str, given: bytes | IO[bytes] = b"") -> bytes:
         return git.run(self.folder, self._repository, *arguments, given=given)
 
+    def _commit(self, commands: bytes | IO[bytes]) -> str:
+        self._git("fast-import", "--quiet", "--force", given=commands)
+        return self._git("rev-parse", "refs/heads/latest^{tree}").decode().strip()
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """Make the repository if it is missing, and keep other writers out."""
@@ -232,9 +244,9 @@ class Snapshots:
             known = last.files.get(path)
             if known and known[0] == _stamp(status) and (status.st_ctime_ns < settled_ns or known[1] == "uncopied"):
                 same[path] = known
-            elif self._own.match(path) or (status.st_dev, status.st_ino) in outputs:
-                continue
-            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            elif (status.st_dev, status.st_ino) in outputs or last.outputs.get(path) == status.st_ino:
+                last.outputs[path] = status.st_ino
+            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not self._own.match(path):
                 unread[path] = status
         return same, unread
 
@@ -285,6 +297,12 @@ class Snapshots:
 def blob_id(content: bytes) -> str:
     """The id that git gives to a file with this content."""
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def _commit_on(tree: str) -> bytes:
+    """fast-import's command to begin a commit with the files of this tree, if one is given."""
+    start = b"commit refs/heads/latest\ncommitter <> 0 +0000\ndata 0\n"
+    return start + (b'M 040000 %b ""\n' % tree.encode() if tree else b"")
 
 
 def _stamp(status: os.stat_result) -> int:

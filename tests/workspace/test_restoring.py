@@ -168,3 +168,19 @@ def test_past_half_the_cap_only_small_files_are_copied_and_past_it_none(root, mo
         kept.take()
     shell(root, "echo many >> .gitignore")
     assert kept.take()
+
+
+def test_a_tree_can_be_made_of_two_others(root):
+    changes, kept = after(root, "echo x >> app.py; echo x >> lib/util.py; echo x > new.py"), workspace(root).snapshots
+    mixed = kept.with_files(changes.tree, {"app.py": kept.files(changes.tree_before)["app.py"], "new.py": None})
+    assert [change.path for change in kept.changes(changes.tree_before, mixed)] == ["lib/util.py"]
+    assert kept.take() == changes.tree
+
+
+def test_a_file_that_took_goalkits_output_is_left_out_by_later_processes_too(root):
+    program = (
+        "import pathlib, sys; from tests.workspace.goals import workspace as w; w(pathlib.Path(sys.argv[1])).start()"
+    )
+    with open(root / "out.txt", "w") as output:
+        subprocess.run([sys.executable, "-c", program, root], stdout=output, check=True)
+    assert after(root, "echo more >> out.txt").facts == []
