@@ -5,13 +5,14 @@ A failed compile leaves the pure-Python twins in charge, unless GOALKIT_REQUIRE_
 
 import os
 import sys
+from glob import glob
 
 from setuptools import Extension, setup
 
 speedups = Extension(
     "goalkit_ext._speedups",
     ["goalkit_ext/_speedups.pyx"],
-    depends=["goalkit_ext/_constructors.pxi", "goalkit_ext/_masking.pxi"],
+    depends=sorted(glob("goalkit_ext/*.pxi")),
     # Many Pythons are built with -O2, at which GCC does not vectorise these loops.
     extra_compile_args=[] if sys.platform == "win32" else ["-O3"],
     optional=not os.environ.get("GOALKIT_REQUIRE_EXTENSIONS"),

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 import goalkit
 from tests.compatibility.release import install_release
 
+pytest_plugins = ["tests.choosing"]
+
 # No test is timed, so a busy machine fails none. The rest is inherited: with CI set, the examples are fixed.
 _unchecked = [*settings.default.suppress_health_check, HealthCheck.too_slow]
 settings.register_profile("untimed", settings.default, deadline=None, suppress_health_check=_unchecked)
@@ -63,4 +65,22 @@ def any_store(any_target):
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     """The last release: `release.run("-c", program)` and `release.start(...)` run Python on it."""
-    return install_release(tmp_path_factory.mktemp("release"))
+    return install_release(tmp_path_factory.mktemp("release"), format_version=2)
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """The release that stored format 1."""
+    return install_release(tmp_path_factory.mktemp("first_release"), format_version=1)
+
+
+@pytest.fixture(scope="session", params=["first_release", "release"])
+def each_release(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _state_outside_the_home_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield

@@ -1,4 +1,4 @@
-"""The last release, taken from git, to be run in processes of its own."""
+"""The releases, taken from git, to be run in processes of their own."""
 
 import os
 import subprocess
@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pytest
 
-COMMIT = "277b856"
+# The commit that released each version of the stored format.
+COMMITS = {1: "277b856", 2: "a6d4b42"}
 REPOSITORY = Path(__file__).parents[2]
 
 
 class Checkout:
     """Runs Python so that `import goalkit` finds the package in `folder`, with this environment's dependencies."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, format_version=None):
+        self.folder, self.format_version = folder, format_version
         self.environment = {
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.defpath]),
             "PYTHONPATH": str(folder),
@@ -36,12 +37,13 @@ class Checkout:
         return done
 
 
-def install_release(folder):
+def install_release(folder, format_version):
+    commit = COMMITS[format_version]
     try:
-        archive = subprocess.check_output(["git", "archive", COMMIT], cwd=REPOSITORY)
+        archive = subprocess.check_output(["git", "archive", commit, ":!tests"], cwd=REPOSITORY)
     except (OSError, subprocess.CalledProcessError):
-        pytest.skip(f"this copy of the project has no git history that reaches {COMMIT}")
+        pytest.skip(f"this copy of the project has no git history that reaches {commit}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    release = Checkout(folder)
+    release = Checkout(folder, format_version)
     assert Path(release.run("-c", "import goalkit; print(goalkit.__file__)").stdout).is_relative_to(folder)
     return release

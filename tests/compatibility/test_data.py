@@ -1,4 +1,4 @@
-"""What the release stored or exported opens whole, passes its audit, and can be carried on."""
+"""What each release stored or exported opens whole, passes its audit, and can be carried on."""
 
 import json
 import shutil
@@ -17,17 +17,17 @@ STORIES = Path(__file__).with_name("stories.py")
 
 
 @pytest.fixture(scope="module")
-def played(release, tmp_path_factory):
+def played(each_release, tmp_path_factory):
     """A folder with the release's SQLite file and exports, and what its host saw of each conversation."""
     folder = tmp_path_factory.mktemp("stories")
-    return folder, json.loads(release.run(STORIES, folder / "goals.db", folder, 30).stdout)
+    return folder, json.loads(each_release.run(STORIES, folder / "goals.db", folder, 20).stdout)
 
 
 @pytest.fixture(params=["exports", "sqlite", "postgres"])
-def opened(request, release, tmp_path):
+def opened(request, each_release, tmp_path):
     if request.param == "postgres":
         target = request.getfixturevalue("postgres_target")
-        seen = json.loads(release.run(STORIES, target, tmp_path, 8).stdout)
+        seen = json.loads(each_release.run(STORIES, target, tmp_path, 5).stdout)
     else:
         folder, seen = request.getfixturevalue("played")
         target = shutil.copy(folder / "goals.db", tmp_path) if request.param == "sqlite" else ":memory:"
@@ -92,8 +92,8 @@ def test_each_conversation_reads_as_it_did_passes_its_audit_and_goes_on(opened):
         assert (report.fault, report.replayed) == (None, len(runtime.history()) - len(story["history"])), key
 
 
-def test_the_release_refuses_a_newer_export_and_says_what_to_do(release, store, tmp_path):
+def test_a_release_refuses_a_newer_export_and_says_what_to_do(each_release, store, tmp_path):
     goalkit.Runtime(store, "chat").create("Pass.")
     (tmp_path / "chat.jsonl").write_bytes(exported(store))
-    done = release.run("-m", "goalkit", "import", "chat.jsonl", cwd=tmp_path, check=False)
+    done = each_release.run("-m", "goalkit", "import", "chat.jsonl", cwd=tmp_path, check=False)
     assert (done.returncode, "Upgrade goalkit" in done.stderr) == (1, True)

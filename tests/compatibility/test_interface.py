@@ -1,11 +1,16 @@
-"""Every name, argument and flag that the release offered is still there, and takes the same calls."""
+"""Every name, argument and flag that the last release's user docs show is still there, and takes the same calls.
+
+A break needs its upgrade step in CHANGELOG.md. What those docs do not show may change freely.
+"""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.compatibility.comparing import cut_to
+from tests.compatibility.release import REPOSITORY
 from tests.compatibility.surface import REQUIRED
 
 SURFACE = Path(__file__).with_name("surface.py")
@@ -14,6 +19,8 @@ SURFACE = Path(__file__).with_name("surface.py")
 MODULES = {
     "goalkit": None,
     "goalkit.core": None,
+    "goalkit.integrations.mcp": "mcp",
+    "goalkit.integrations.opentelemetry": "opentelemetry",
     "goalkit.testing": None,
     "goalkit_ext": None,
     "goalkit.integrations.langchain": "langchain",
@@ -27,6 +34,33 @@ STORE_METHODS = {"close"}
 
 BY_POSITION = {"POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"}
 VARIADIC = {"VAR_POSITIONAL", "VAR_KEYWORD"}
+
+
+def names_in(text):
+    """The words in a page's code: its fenced blocks and its spans in backquotes."""
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))))
+
+
+@pytest.fixture(scope="module")
+def promised(release):
+    """The names in the release's user docs, less those for which the changelog gives an upgrade step."""
+    pages = [release.folder / "README.md", *release.folder.glob("docs/*.md")]
+    examples = [f"```{file.read_text('utf-8')}```" for file in release.folder.glob("docs/examples/*.py")]
+    steps = (REPOSITORY / "CHANGELOG.md").read_text("utf-8").partition("### Upgrading")[2].partition("\n#")[0]
+    broken = re.findall(r"^- \*\*(.*?)\*\*", steps, re.M)
+    return names_in("".join([page.read_text("utf-8") for page in pages] + examples)) - names_in(" ".join(broken))
+
+
+def only(promised, described):
+    """A module's or a class's description, without the members and keyword arguments that nobody was promised."""
+    kept = {}
+    for name, value in described.items():
+        if name == "()":
+            shown = value and [each for each in value["parameters"] if each[1] != "KEYWORD_ONLY" or each[0] in promised]
+            kept[name] = value and value | {"parameters": shown}
+        elif name in promised | {"members", "bases", "values"}:
+            kept[name] = value if name == "values" or not isinstance(value, dict) else only(promised, value)
+    return kept
 
 
 def breaks_in_call(old, new):
@@ -65,7 +99,7 @@ def breaks(old, new, path):
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_a_module_offers_all_that_it_did(release, today, module):
+def test_a_module_offers_all_that_the_docs_showed(release, today, promised, module):
     pytest.importorskip(MODULES[module] or module)
     old, new = (json.loads(version.run(SURFACE, module).stdout) for version in (release, today))
     for name in NOT_CONSTRUCTED & old.keys():
@@ -74,17 +108,18 @@ def test_a_module_offers_all_that_it_did(release, today, module):
         old["GoalWorkflow"] = {}
     if "Store" in old:
         old["Store"]["members"] = {name: old["Store"]["members"][name] for name in STORE_METHODS}
-    assert old
+    assert (old := only(promised, old))
     assert [*breaks(old, new, module)] == []
 
 
-def test_each_command_takes_all_that_it_did(release, today):
+def test_each_command_takes_all_that_the_docs_showed(release, today, promised):
     old, new = (json.loads(version.run(SURFACE).stdout) for version in (release, today))
     assert "--check" in old["run"]["flags"]
     assert old.keys() - new.keys() == set()
     for name, before in old.items():
         after = new[name]
-        assert cut_to(after["flags"], before["flags"]) == before["flags"], name
+        flags = {flag: is_switch for flag, is_switch in before["flags"].items() if flag in promised}
+        assert cut_to(after["flags"], flags) == flags, name
         assert [flags for flags in after["required"] if flags not in before["required"]] == [], name
         assert len(after["positionals"]) >= len(before["positionals"]), name
         assert set(after["positionals"][len(before["positionals"]) :]) <= {"?", "*"}, name

@@ -1,4 +1,4 @@
-"""Programs that were written for the release run unchanged, and give what they gave."""
+"""Programs that were written for the last release run unchanged, and give what they gave."""
 
 import json
 import re
@@ -10,21 +10,24 @@ import pytest
 from tests.compatibility.comparing import cut_to
 from tests.model_server import ModelServer, obliging
 
-# The release's own examples, as it shipped them, and what each needs.
+# The last release's own examples, as it shipped them, and what each needs.
 EXAMPLES = {
     "README.md": "pydantic_ai",
-    "docs/api.md": None,
-    "docs/context.md": None,
+    "docs/context.md": "openai",
+    "docs/python.md": None,
+    "docs/services.md": "opentelemetry.sdk",
     "docs/storage.md": None,
+    "docs/verifiers.md": "openai",
     "docs/examples/long_goal.py": None,
     "docs/examples/metrics.py": None,
     "docs/examples/sdk_loop.py": "openai",
+    "docs/examples/service.py": None,
     "docs/examples/with_langchain.py": "langchain_openai",
     "docs/examples/with_openai_agents.py": "agents",
     "docs/examples/with_pydantic_ai.py": "pydantic_ai",
 }
 
-AGENT = shlex.join([sys.executable, "-c", "import os; open('notes', 'a').write('x'); print('Wrote a note.')"])
+AGENT = shlex.join([sys.executable, "-c", "open('notes', 'a').write('x'); print('Wrote a note.')"])
 CHECK = shlex.join([sys.executable, "-c", "n = len(open('notes').read()); print(n, 'notes'); raise SystemExit(n < 3)"])
 SHELL_SESSION = [
     ["status", "--json"],

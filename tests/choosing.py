@@ -1,0 +1,26 @@
+"""A pytest plugin with which the passes of .ci/run choose their tests."""
+
+import zlib
+from pathlib import Path
+
+
+def pytest_addoption(parser):
+    parser.addoption("--once", type=Path, help="a file of the tests that have passed: leave them out, and add to it")
+    parser.addoption("--sample", type=int, default=1, help="run the kernels' tests, and one in so many of the rest")
+
+
+def pytest_collection_modifyitems(config, items):
+    file, one_in = config.option.once, config.option.sample
+    passed = set(file.read_text("utf-8").split("\n")) if file and file.exists() else set()
+    items[:] = [
+        item
+        for item in items
+        if item.nodeid not in passed
+        and (item.nodeid.startswith("tests/ext/") or zlib.crc32(item.nodeid.encode()) % one_in == 0)
+    ]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.once and not hasattr(config, "workerinput"):
+        with config.option.once.open("a", encoding="utf-8") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", ()))
