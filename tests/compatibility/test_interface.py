@@ -108,7 +108,8 @@ def test_a_module_offers_all_that_the_docs_showed(release, today, promised, modu
         old["GoalWorkflow"] = {}
     if "Store" in old:
         old["Store"]["members"] = {name: old["Store"]["members"][name] for name in STORE_METHODS}
-    assert (old := only(promised, old))
+    old = only(promised, old)
+    assert old
     assert [*breaks(old, new, module)] == []
 
 
