@@ -1,5 +1,6 @@
 """A file's JSON values with their places, so that an error can name its line."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -92,8 +93,9 @@ def _cause(error: json.JSONDecodeError) -> str:
 
 
 def text_of(data: bytes) -> str:
+    """A file that is still being written may end inside a character, which is left off."""
     try:
-        return data.decode(json.detect_encoding(data))
+        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line}: not {error.encoding.upper()} text. Save the file as UTF-8.") from None

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from goalkit.coding_agents import atif
 from goalkit.coding_agents.events import Skipped
 from goalkit.coding_agents.formats import READERS
 from goalkit.coding_agents.gemini import is_api_message
 from goalkit.coding_agents.reader import object_at
+from goalkit.core.observations import Observation
 from goalkit.errors import InputError
 from goalkit.providers import FORMATS, MessageError
 from goalkit.providers.formats import format_of
@@ -24,12 +25,29 @@ TRANSCRIPT_FORMATS = (*FORMATS, *READERS)
 
 @frozen
 class Transcript:
-    """One conversation, which starts on `line` of its file. `left_out` counts what in it is no evidence."""
+    """One conversation, which starts on `line` of its file. `left_out` counts what in it is no evidence.
+
+    `fields` is the object that holds its messages, if one does.
+    """
 
     line: int
     format: str
     turns: tuple[Sequence[Message], ...]
     left_out: Mapping[Skipped, int]
+    fields: dict[str, Any] = field(factory=dict)
+
+    def observations(self) -> Iterator[Observation]:
+        return (each for turn in self.turns for message in turn for each in message.observations)
+
+    def saved_messages(self) -> list[tuple[bool, Any]]:
+        """A provider's messages as they were saved, each with whether the model wrote it."""
+        return [(message.is_from_model, message.saved) for turn in self.turns for message in turn if message.saved]
+
+    @property
+    def is_mostly_unread(self) -> bool:
+        """Another program's format can have a kind of line in common with a provider's, and so pass for it."""
+        unread = sum(count for kind, count in self.left_out.items() if kind.kind.startswith("item") and not kind.known)
+        return self.format in FORMATS and unread > sum(1 for _ in self.observations())
 
 
 def read_transcripts(data: bytes, format: str | None = None, key: str | None = None) -> Iterator[Transcript]:
@@ -71,6 +89,8 @@ def _path_to_messages(value: object) -> list[str] | None:
             return None
         case {"steps": _} if isinstance(value, dict) and atif.is_trajectory(value):
             return ["steps"]
+        case {"trajectory": {"steps": _} as inner} if isinstance(inner, dict) and atif.is_trajectory(inner):
+            return ["trajectory", "steps"]
         case {"messages": _}:
             return ["messages"]
         case {"history": [first, *_]} if is_api_message(first):  # what Gemini CLI's `/chat save` writes
@@ -93,10 +113,11 @@ def _read_conversation(source: JsonSource, at: int, value: Any, format: str | No
     if not isinstance(messages, list):
         problem = f"expected a list of messages, but found {describe(messages)}"
         raise source.error(source.start_of(at, path), ".".join(path), problem)
-    is_atif = atif.is_trajectory(object_at(value))
+    is_atif = atif.is_trajectory(holder := object_at(value, *path[:-1]))
     format = format or ("atif" if is_atif else agent_format([value, *messages]) or provider_format(messages))
     try:
-        return _read(source.line(at), messages, format or PLAIN_CHAT, atif.parts_left_out(value) if is_atif else ())
+        read = _read(source.line(at), messages, format or PLAIN_CHAT, atif.parts_left_out(holder) if is_atif else ())
+        return evolve(read, fields=object_at(value))
     except MessageError as error:
         at, message = next(islice(source.inside(source.start_of(at, path)), error.index, None))
         field = f"{'.'.join(path)}[{error.index}].{error.field}".removesuffix(".")

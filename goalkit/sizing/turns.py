@@ -23,10 +23,19 @@ _NO_EVIDENCE = {
 
 @frozen
 class Message:
-    """`is_prompt` is true of the user's messages, and of goalkit's own prompts, which are no evidence."""
+    """`is_prompt` is true of the user's messages, and of goalkit's own prompts, which are no evidence.
+
+    `saved` is the message as the file has it, if it is a provider's.
+    """
 
     observations: Sequence[Observation]
     is_prompt: bool = False
+    saved: Any = None
+
+    @property
+    def is_from_model(self) -> bool:
+        is_reasoning = self.saved and self.saved.get("type") == "reasoning"
+        return bool(is_reasoning) or any(isinstance(each, AgentSaid | ToolCalled) for each in self.observations)
 
 
 # Most streams do not repeat the prompt with which the program was started.
@@ -38,11 +47,20 @@ def provider_messages(messages: Iterable[Any], format: Format, left_out: Counter
         try:
             reading = read_messages([message], format)
         except MessageError as error:
+            if error.field == "role" and _is_bookkeeping(message):
+                left_out[Skipped("entry with an unknown role and no content")] += 1
+                continue
             raise MessageError(index, error.field, error.problem) from None
         left_out.update({Skipped(kind, known=False): count for kind, count in reading.skipped.items()})
         if not reading.observations and not reading.skipped:
             left_out[Skipped("message with no evidence")] += 1
-        yield Message(reading.observations, message.get("role") == "user")
+        yield Message(reading.observations, message.get("role") == "user", message)
+
+
+def _is_bookkeeping(message: Any) -> bool:
+    return isinstance(message.get("role"), str) and not any(
+        map(message.get, ("content", "parts", "text", "tool_calls"))
+    )
 
 
 def agent_messages(lines: Iterable[object], reader: Reader, left_out: Counter[Skipped]) -> Iterator[Message]:

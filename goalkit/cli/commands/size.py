@@ -3,9 +3,12 @@
 import argparse
 import re
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from attrs import evolve
 
 from goalkit import Limits
 from goalkit.cli import terminal
@@ -14,8 +17,9 @@ from goalkit.cli.options import Commands, add_command, count
 from goalkit.errors import GoalkitError, InputError
 
 if TYPE_CHECKING:
-    from goalkit.cli.size_report import Conversation
+    from goalkit.sizing import Sizing
 
+_QUIET_SECONDS = 10
 _LIMITS = {
     "preview_bytes": "the most of a record that its catalog entry shows",
     "catalog_entries": "the most entries in the catalog",
@@ -38,7 +42,9 @@ def register(commands: Commands) -> None:
     summary = "show what saved transcripts would cost: the catalog, checkpoints and the verifier's request"
     parser = add_command(commands, "size", _size, summary, stored=False)
     parser.epilog = _EPILOG
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a transcript; - is standard input")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="a transcript, or a folder of them; - is standard input"
+    )
     format_help = (
         "openai-chat, openai-responses, anthropic, atif, or AGENT-stream or AGENT-saved, where AGENT is claude, codex, "
         "qwen or gemini (default: detected in each conversation)"
@@ -46,62 +52,102 @@ def register(commands: Commands) -> None:
     parser.add_argument("--format", type=_format, help=format_help)
     messages_help = "the key of the list of messages in each object, such as traj or request.history"
     parser.add_argument("--messages", metavar="KEY", help=messages_help)
-    parser.add_argument("--json", action="store_true", help="print one object")
+    tokenizer_help = "count tokens with this tokenizer.json, or with that of this model on Hugging Face"
+    parser.add_argument("--tokenizer", metavar="NAME_OR_FILE", help=tokenizer_help)
+    sweep_help = "give a row for each value of a limit, such as preview-bytes=120,240; repeat it for a grid"
+    parser.add_argument("--sweep", type=_sweep, action="append", default=[], metavar="NAME=N,N", help=sweep_help)
+    window_help = "replay the agent's requests in a context window of this size, with and without folding"
+    parser.add_argument("--window", type=count, metavar="TOKENS", help=window_help)
+    parser.add_argument("--plot", type=_svg_file, metavar="FILE.svg", help="draw the fill by turn, or the sweep")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print one object")
+    output.add_argument("--csv", action="store_true", help="print a row for each turn, or for each setting of a sweep")
     group, defaults = parser.add_argument_group("limits"), Limits()
     for name, meaning in _LIMITS.items():
         default = getattr(defaults, name)
-        group.add_argument(_flag(name), type=count, default=default, metavar="N", help=f"{meaning} ({default})")
+        group.add_argument(_flag(name), type=count, metavar="N", help=f"{meaning} ({default})")
 
 
 def _size(arguments: argparse.Namespace) -> int:
-    from goalkit.cli.size_report import as_json, as_lines
+    from goalkit.cli import charts, size_report
+    from goalkit.sizing import size_transcripts
 
-    numbers = {name: getattr(arguments, name) for name in _LIMITS}
+    swept = [name for name, _ in arguments.sweep]
+    if repeated := [name for name in swept if swept.count(name) > 1 or getattr(arguments, name)]:
+        raise UsageError(f"{_flag(repeated[0])} is given twice. Put all its values in one --sweep.")
+    grid = dict(arguments.sweep)
+    fixed = {name: getattr(arguments, name) or getattr(Limits(), name) for name in _LIMITS if name not in grid}
     try:
-        limits = Limits(**numbers)
+        Limits(**fixed if not swept else {})
     except InputError as error:
-        raise UsageError(re.sub(rf"\b({'|'.join(_LIMITS)})\b", lambda name: _flag(name[0]), str(error))) from None
-    conversations = [found for file in arguments.files for found in _measure(file, arguments, limits)]
-    _warn_of_unread(conversations)
+        raise UsageError(_with_flags(str(error))) from None
+    rows = size_transcripts(
+        arguments.files,
+        sweep=grid | {name: [value] for name, value in fixed.items()},
+        tokenizer=arguments.tokenizer,
+        window_tokens=arguments.window,
+        format=arguments.format,
+        messages_key=arguments.messages,
+        on_progress=_Progress().show,
+    )
+    if not swept and rows[0].refusal:
+        raise GoalkitError(rows[0].refusal)
+    rows = [row if row.limits else evolve(row, refusal=_with_flags(row.refusal or "")) for row in rows]
+    _warn_of_unread(max(rows, key=lambda row: len(row.conversations)))
     if arguments.json:
-        terminal.say_json(as_json(conversations, numbers))
+        terminal.say_json(size_report.as_json(rows, swept))
+    elif arguments.csv:
+        terminal.say(size_report.as_csv(rows, swept).rstrip("\n"))
     else:
-        terminal.say("\n".join(as_lines(conversations, limits)))
+        terminal.say("\n".join(size_report.as_lines(rows, swept)))
+        if arguments.window and not arguments.tokenizer:
+            terminal.say("Tokens are estimated. For a model's own counts, give --tokenizer.")
+    if arguments.plot:
+        arguments.plot.write_text(charts.as_svg(size_report.as_charts(rows, swept)), "utf-8")
     return Exit.OK
 
 
-def _measure(file: str, arguments: argparse.Namespace, limits: Limits) -> list["Conversation"]:
-    from goalkit.cli.size_report import Conversation, LeftOut, listed
-    from goalkit.sizing.detection import ACCEPTED
-    from goalkit.sizing.replay import left_out, replay
-    from goalkit.sizing.transcripts import read_transcripts
+class _Progress:
+    """Work that takes long says how far it is: on a terminal in one line, and elsewhere in a line now and then."""
 
-    name = "standard input" if file == "-" else file
-    try:
-        data = (sys.stdin.buffer.read() if sys.stdin else b"") if file == "-" else Path(file).read_bytes()
-        conversations = []
-        for transcript in read_transcripts(data, arguments.format, arguments.messages):
-            turns = tuple(replay(transcript, limits))
-            rest = tuple(LeftOut(each.kind, count, each.known) for each, count in left_out(transcript, turns).items())
-            conversations.append(Conversation(name, transcript.line, transcript.format, turns, rest))
-    except OSError as error:
-        raise GoalkitError(f"{name}: {error.strerror}.") from None
-    except GoalkitError as error:
-        raise GoalkitError(f"{name}, {error}") from None
-    costs = [turn for conversation in conversations for turn in conversation.turns]
-    skipped = [each for conversation in conversations for each in conversation.left_out]
-    if not costs or not (any(turn.records for turn in costs) or all(each.known for each in skipped)):
-        found = f" Found: {listed(skipped)}." if skipped else ""
-        raise GoalkitError(f"{name} holds no messages.{found} {ACCEPTED}.")
-    return conversations
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _QUIET_SECONDS
+
+    def show(self, done: int, files: int) -> None:
+        line = f"goalkit: {done:,} of {files:,} files are sized."
+        if sys.stderr.isatty():
+            print(line if done < files else " " * len(line), end="\r", file=sys.stderr, flush=True)
+        elif time.monotonic() > self._due and done < files:
+            self._due = time.monotonic() + _QUIET_SECONDS
+            print(line, file=sys.stderr, flush=True)
 
 
-def _warn_of_unread(conversations: list["Conversation"]) -> None:
+def _warn_of_unread(row: "Sizing") -> None:
     unread = Counter[tuple[str, str]]()
-    for conversation in conversations:
+    for conversation in row.conversations:
         unread.update({(conversation.file, each.kind): each.count for each in conversation.left_out if not each.known})
     for (file, kind), number in unread.items():
         terminal.complain(f"warning: {file}: not read, so the figures may be too low: {kind} ({number:,}).")
+    for reason in row.skipped_files:
+        terminal.complain(f"warning: skipped {reason}")
+
+
+def _sweep(text: str) -> tuple[str, list[int]]:
+    flag, _, values = text.partition("=")
+    if (name := flag.strip("- ").replace("-", "_")) not in _LIMITS or not values:
+        names = ", ".join(_flag(name)[2:] for name in _LIMITS)
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N,N,… where NAME is one of {names}")
+    return name, [count(value.strip()) for value in values.split(",")]
+
+
+def _svg_file(text: str) -> Path:
+    if Path(text).suffix.lower() != ".svg" or not Path(text).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not the name of an .svg file in a folder that exists")
+    return Path(text)
+
+
+def _with_flags(message: str) -> str:
+    return re.sub(rf"\b({'|'.join(_LIMITS)})\b", lambda name: _flag(name[0]), message)
 
 
 def _format(text: str) -> str:
