@@ -17,13 +17,22 @@ from goalkit.sizing.figures import Conversation, Sizing, Spread, Summary, TurnCo
 # Each column's heading, and its field. One without figures is left out.
 _TURN_COLUMNS = {
     **{name: name for name in ("turn", "messages", "records")},
-    **{"entries": "catalog_entries", "bytes": "catalog_bytes", "tokens": "catalog_tokens", "fill": "catalog_fill"},
-    **{"request": "verifier_bytes", "request tokens": "verifier_tokens", "omitted": "omitted"},
+    "entries": "catalog_entries",
+    "bytes": "catalog_bytes",
+    "tokens": "catalog_tokens",
+    "fill": "catalog_fill",
+    "request": "verifier_bytes",
+    "request tokens": "verifier_tokens",
+    "omitted": "omitted",
 }
 _SWEEP_COLUMNS = {
-    **{"catalog bytes": "catalog_bytes", "catalog tokens": "catalog_tokens"},
-    **{"request bytes": "verifier_bytes", "request tokens": "verifier_tokens"},
-    **{"checkpoints": "checkpoints", "truncated": "truncated_turns", "omitting": "omitting_turns"},
+    "catalog bytes": "catalog_bytes",
+    "catalog tokens": "catalog_tokens",
+    "request bytes": "verifier_bytes",
+    "request tokens": "verifier_tokens",
+    "checkpoints": "checkpoints",
+    "truncated": "truncated_turns",
+    "omitting": "omitting_turns",
 }
 
 
@@ -68,8 +77,8 @@ def as_lines(rows: Sequence[Sizing], swept: Sequence[str]) -> Iterator[str]:
     [row] = rows
     for conversation in row.conversations:
         yield from _conversation_lines(conversation)
-    assert row.summary and row.limits  # a refusal has been reported instead
-    yield from _summary_lines(row.summary, row.limits)
+    if row.summary and row.limits:
+        yield from _summary_lines(row.summary, row.limits)
 
 
 def as_charts(rows: Sequence[Sizing], swept: Sequence[str]) -> list[Chart]:

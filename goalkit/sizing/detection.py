@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from goalkit.coding_agents.formats import READERS
-from goalkit.coding_agents.gemini import is_api_message
+from goalkit.coding_agents.google_parts import is_api_message
+from goalkit.coding_agents.table import all_agents
 from goalkit.providers import Format, openai_responses
 from goalkit.providers.parts import THINKING_TYPES
 
 ACCEPTED = (
     "goalkit reads OpenAI and Anthropic messages, ATIF trajectories, and the streams and saved conversations of "
-    "Claude Code, Codex, Qwen Code and Gemini CLI"
+    + ", ".join(sorted(agent.title for agent in all_agents()))
 )
 # Plain chat reads the same in all three of the providers' formats.
 PLAIN_CHAT: Format = "openai-chat"

@@ -34,7 +34,7 @@ def size_transcripts(
     """What the transcripts in these files and folders cost, for each setting.
 
     `sweep` gives values for fields of `limits`, and each combination is a setting. Without it there is one setting.
-    `tokenizer` is a tokenizer.json, or a model's name on Hugging Face. With `window_tokens` alone, tokens are estimated.
+    `tokenizer` is a tokenizer.json, or a model's name on Hugging Face. Without it, tokens are estimated.
     """
     rows = [_row(limits, setting) for setting in _settings(sweep or {})]
     count = _load_tokenizer(os.fspath(tokenizer)) if tokenizer else estimate_tokens if window_tokens else None

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from goalkit.coding_agents import atif
 from goalkit.coding_agents.events import Skipped
 from goalkit.coding_agents.formats import READERS
-from goalkit.coding_agents.gemini import is_api_message
+from goalkit.coding_agents.google_parts import is_api_message
 from goalkit.coding_agents.reader import object_at
 from goalkit.core.observations import Observation
 from goalkit.errors import InputError
@@ -93,7 +93,7 @@ def _path_to_messages(value: object) -> list[str] | None:
             return ["trajectory", "steps"]
         case {"messages": _}:
             return ["messages"]
-        case {"history": [first, *_]} if is_api_message(first):  # what Gemini CLI's `/chat save` writes
+        case {"history": [first, *_]} if is_api_message(first):  # what some agents' `/chat save` writes
             return ["history"]
         case {"input": list()} | {"input": str(), "model": _}:  # a Responses request
             return ["input"]

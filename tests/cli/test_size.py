@@ -1,6 +1,8 @@
+import csv
 import io
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -49,6 +51,8 @@ def test_the_figures_are_those_that_a_host_would_see(cli):
             "records": 5,
             "catalogEntries": 5,
             "catalogBytes": len(encoded),
+            "catalogTokens": None,
+            "verifierTokens": None,
             "catalogFill": round(len(encoded) / 24_000, 4),
             "truncated": False,
             "checkpoint": None,
@@ -178,3 +182,96 @@ def test_what_cannot_be_read_gets_a_warning_and_is_in_the_json(cli):
 
 def test_the_messages_flag_reads_other_json(cli):
     assert "3 records" in cli("size", "--messages", "traj", save({"traj": exchange(1)})).out
+
+
+def test_a_sweep_reads_once_and_gives_what_each_setting_gives_alone_or_its_refusal(cli, monkeypatch):
+    chat = exchange(30) + exchange(50)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(chat).encode())))
+    flags = ("--sweep", "preview-bytes=120,240", "--sweep", "catalog-bytes=900,24000", "--claims", "8")
+    rows = json.loads(cli("size", "-", "--json", *flags).out)["sweep"]
+    assert ["--catalog-bytes" in (row["refusal"] or "") for row in rows] == [True, False, True, False]
+    for row, size in zip(rows[1::2], ("120", "240"), strict=True):
+        alone = json.loads(cli("size", save(chat), "--json", "--preview-bytes", size, "--claims", "8").out)
+        assert (row["limits"], row["summary"]) == (alone["limits"], alone["summary"])
+    assert rows[1]["summary"] != rows[3]["summary"]
+    assert cli("size", "chat.jsonl", *flags).out.count("--catalog-bytes") >= 2
+    assert cli("size", "chat.jsonl", *flags, "--sweep", "claims=4").code == 2
+
+
+def test_a_tokenizer_counts_past_the_length_that_it_was_saved_with(cli):
+    tokenizers = pytest.importorskip("tokenizers")
+    alphabet = {letter: number for number, letter in enumerate(tokenizers.pre_tokenizers.ByteLevel.alphabet())}
+    one_for_each_byte = tokenizers.Tokenizer(tokenizers.models.BPE(alphabet, []))
+    one_for_each_byte.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    one_for_each_byte.enable_truncation(16)
+    one_for_each_byte.save("bytes.json")
+    [turn] = turns(cli, exchange(3), "--tokenizer", "bytes.json")
+    assert (turn["catalogTokens"], turn["verifierTokens"]) == (turn["catalogBytes"], turn["verifierBytes"])
+    assert "missing.json" in cli("size", "chat.jsonl", "--tokenizer", "missing.json").err
+
+
+@pytest.mark.optin
+def test_a_public_tokenizer_is_loaded_by_its_name(cli):
+    [turn] = turns(cli, exchange(3, "All tests pass. " * 50), "--tokenizer", "openai-community/gpt2")
+    assert 2 < turn["verifierBytes"] / turn["verifierTokens"] < 6
+
+
+@pytest.mark.parametrize("form", ["chat", "trajectory"])
+def test_folding_keeps_each_request_in_the_window(cli, form):
+    step = {
+        "source": "agent",
+        "tool_calls": [{"tool_name": "sh"}],
+        "observation": {"results": [{"content": "版" * 400}]},
+    }
+    steps = [{"source": "user", "message": "Go on."}, *[step] * 41]
+    saved = exchange(40) if form == "chat" else {"trajectory": {"schema_version": "atif-converted-1.0", "steps": steps}}
+    window = json.loads(cli("size", save(saved), "--window", "6000", "--json").out)["summary"]["window"]
+    assert (window["requests"], window["foldedOver"], window["verifierOver"]) == (41, 0, 1)
+    assert window["unfoldedTokens"]["max"] > 16_000
+    assert min(window["unfoldedOver"], window["folds"]) > 1
+    assert "fits in every turn" in cli("size", "chat.jsonl", "--window", "60000").out
+
+
+def test_a_folder_is_searched_and_what_is_no_transcript_is_named(cli):
+    Path("runs/deep").mkdir(parents=True)
+    assert cli("size", "runs").code == 1
+    save({"theme": "dark"}, name="runs/settings.json")
+    assert cli("size", "runs").code == 1
+    save(exchange(1), name="runs/deep/one.json")
+    done = cli("size", "runs")
+    assert (done.code, "1 conversation," in done.out, "settings.json" in done.err) == (0, True, True)
+
+
+def test_no_cell_of_the_csv_is_a_formula(cli):
+    rows = [*csv.DictReader(io.StringIO(cli("size", "--csv", save(exchange(1) * 2, name="=1+1,a.json")).out))]
+    assert [(row["file"], row["turn"]) for row in rows] == [("'=1+1,a.json", "1"), ("'=1+1,a.json", "2")]
+    rows = [*csv.DictReader(io.StringIO(cli("size", "--csv", "=1+1,a.json", "--sweep", "claims=8,900").out))]
+    assert [(row["summary_turns"], row["refusal"][:1] == "-") for row in rows] == [("2", False), ("", False)]
+
+
+@pytest.mark.parametrize(("flags", "word"), [((), "checkpoint due"), (("--sweep", "claims=8,16,900"), "median")])
+def test_a_plot_has_the_figures(cli, flags, word):
+    assert cli("size", save(exchange(90) * 2, exchange(2)), "--plot", "fill.svg", *flags).code == 0
+    svg = ElementTree.parse("fill.svg").getroot()
+    assert word in "".join(svg.itertext())
+    assert svg.findall(".//{*}circle")
+
+
+def test_another_programs_format_is_refused_though_one_line_is_known(cli):
+    lines = [
+        {"type": "reasoning", "summary": []},
+        {"type": "user", "content": "Hi."},
+        {"type": "assistant", "content": "Ho."},
+    ]
+    done = cli("size", save(*lines, {"role": "assistant", "content": "One."}))
+    assert (done.code, "assistant" in done.err) == (1, True)
+
+
+def test_a_bookkeeping_entry_and_a_cut_character_do_not_refuse_a_file(cli):
+    assert turns(cli, [*exchange(0), {"role": "session_meta", "model": "m"}])[0]["records"] == 2
+    line = json.dumps(
+        {"type": "user", "sessionId": "s", "uuid": "u", "message": {"role": "user", "content": "版本"}},
+        ensure_ascii=False,
+    )
+    Path("cut.jsonl").write_bytes(f"{line}\n{line}".encode()[:-4])
+    assert "1 record" in cli("size", "cut.jsonl").out

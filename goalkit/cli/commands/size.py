@@ -14,6 +14,7 @@ from goalkit import Limits
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.options import Commands, add_command, count
+from goalkit.coding_agents.table import NAMES
 from goalkit.errors import GoalkitError, InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _LIMITS = {
     "excerpt_bytes": "the most of a record that the request shows",
 }
 _EPILOG = (
-    "A file is a stream or a saved conversation of Claude Code, Codex, Qwen Code or Gemini CLI, or an ATIF "
+    "A file is a stream or a saved conversation of a coding agent, or an ATIF "
     "trajectory. Or it holds a JSON array of OpenAI or Anthropic messages, an object with `messages`, or JSON Lines of "
     "either. Lines that are single messages make one conversation together. A turn begins at each "
     "user message that follows the agent's work; a tool's result is no user message. `request` is the size in bytes "
@@ -46,8 +47,8 @@ def register(commands: Commands) -> None:
         "files", nargs="+", metavar="FILE", help="a transcript, or a folder of them; - is standard input"
     )
     format_help = (
-        "openai-chat, openai-responses, anthropic, atif, or AGENT-stream or AGENT-saved, where AGENT is claude, codex, "
-        "qwen or gemini (default: detected in each conversation)"
+        "openai-chat, openai-responses, anthropic, atif, or AGENT-stream or AGENT-saved, where AGENT is one of "
+        f"{', '.join(sorted(NAMES))} (default: detected in each conversation)"
     )
     parser.add_argument("--format", type=_format, help=format_help)
     messages_help = "the key of the list of messages in each object, such as traj or request.history"
