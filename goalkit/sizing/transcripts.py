@@ -34,7 +34,7 @@ class Transcript:
     format: str
     turns: tuple[Sequence[Message], ...]
     left_out: Mapping[Skipped, int]
-    fields: dict[str, Any] = field(factory=dict)
+    fields: dict[str, Any] = field(factory=dict, eq=False, repr=False)
 
     def observations(self) -> Iterator[Observation]:
         return (each for turn in self.turns for message in turn for each in message.observations)
