@@ -82,10 +82,10 @@ def _load_tokenizer(name: str) -> CountTokens:
     try:
         is_file = os.path.exists(file) or file.endswith(".json")
         tokenizer = Tokenizer.from_file(file) if is_file else Tokenizer.from_pretrained(name)
-    except Exception as error:  # the package raises no class of its own
+        # Many tokenizers are saved with the length of their model's input, and would count no further.
+        tokenizer.truncation = tokenizer.padding = None
+        encode = tokenizer.compile().encode
+    except Exception as error:  # the hub's client has classes of its own
         raise InputError(f"The tokenizer {name!r} could not be loaded: {error}") from error
-    # Many tokenizers are saved with the length of their model's input, and would count no further.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
     # Settings often share a request, and the two contexts share every message.
-    return lru_cache(_REMEMBERED_TEXTS)(lambda text: len(tokenizer.encode(text, add_special_tokens=False)))
+    return lru_cache(_REMEMBERED_TEXTS)(lambda text: len(encode(text, add_special_tokens=False)))

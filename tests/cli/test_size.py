@@ -199,12 +199,14 @@ def test_a_sweep_reads_once_and_gives_what_each_setting_gives_alone_or_its_refus
 
 
 def test_a_tokenizer_counts_past_the_length_that_it_was_saved_with(cli):
-    tokenizers = pytest.importorskip("tokenizers")
-    alphabet = {letter: number for number, letter in enumerate(tokenizers.pre_tokenizers.ByteLevel.alphabet())}
-    one_for_each_byte = tokenizers.Tokenizer(tokenizers.models.BPE(alphabet, []))
-    one_for_each_byte.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    one_for_each_byte.enable_truncation(16)
-    one_for_each_byte.save("bytes.json")
+    pytest.importorskip("tokenizers")
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    one_for_each_byte = {
+        "version": "1.0",
+        "truncation": {"direction": "Right", "max_length": 16, "strategy": "LongestFirst", "stride": 0},
+        "model": {"type": "BPE", "byte_fallback": True, "vocab": vocabulary, "merges": []},
+    }
+    save(one_for_each_byte, name="bytes.json")
     [turn] = turns(cli, exchange(3), "--tokenizer", "bytes.json")
     assert (turn["catalogTokens"], turn["verifierTokens"]) == (turn["catalogBytes"], turn["verifierBytes"])
     assert "missing.json" in cli("size", "chat.jsonl", "--tokenizer", "missing.json").err
