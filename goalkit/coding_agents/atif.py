@@ -25,7 +25,7 @@ _INJECTIONS = sum((agent.injections for agent in all_agents()), Injections(()))
 
 
 def is_trajectory(value: Json) -> bool:
-    return string(value.get("schema_version")).startswith("ATIF")
+    return string(value.get("schema_version")).upper().startswith("ATIF")
 
 
 def parts_left_out(trajectory: Json) -> Iterator[Skipped]:
@@ -62,7 +62,8 @@ class AtifSteps(Reader):
                     yield AgentSaid(words)
                 for call in objects_in(line.get("tool_calls")):
                     arguments = json_text(call.get("arguments", {}))
-                    yield ToolCalled(string(call.get("tool_call_id")), string(call.get("function_name")), arguments)
+                    tool = string(call.get("function_name") or call.get("tool_name"))
+                    yield ToolCalled(string(call.get("tool_call_id")), tool, arguments)
                 yield from _results(line)
             case _:
                 yield skipped("step", line.get("source"), ("system",))

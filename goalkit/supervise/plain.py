@@ -51,7 +51,7 @@ class PlainProgram:
         if not found:
             return None
         message = UTF8.head(words[words.rfind("\n", 0, found.start()) + 1 :], _FAILURE_TAIL_BYTES).strip()
-        return UsageLimit(message, reset_time(message, time.time()))
+        return UsageLimit(message, resets_at=reset_time(message, time.time()))
 
     def close(self) -> None:
         """Nothing runs between turns."""

@@ -1,5 +1,6 @@
 """One turn's work by some program: what it is given, and how it can end."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, TypeAlias
@@ -7,7 +8,7 @@ from typing import Protocol, TypeAlias
 from attrs import field, frozen
 
 from goalkit.core.limits import Limits
-from goalkit.runtime.internal import InternalTurn
+from goalkit.providers.errors import ErrorKind, ProviderError
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.supervise.display import Display
 
@@ -32,11 +33,13 @@ class Assignment:
     timeout_seconds: float
     limits: Limits
     display: Display
+    notes: str = ""
+    fresh_session: bool = False
 
     def should_stop(self) -> bool:
         """Whether the turn was voided. Programs poll this, which also keeps the display up to date."""
         self.display.refresh()
-        return InternalTurn(self.turn).is_stale
+        return self.turn.is_stale
 
 
 @frozen
@@ -47,24 +50,34 @@ class Finished:
 
 
 @frozen
-class Crashed:
+class Failure:
     reason: str
+    error: ProviderError = ProviderError(ErrorKind.OTHER)
+
+
+Crashed = Failure
 
 
 @frozen
-class TimedOut:
-    reason: str
+class TimedOut(Failure):
+    pass
 
 
 @frozen
-class UsageLimit:
+class UsageLimit(Failure):
     """The provider refuses to serve the agent for now. `resets_at` is in seconds since the epoch, if it is known."""
 
-    reason: str
-    resets_at: float | None = None
+    resets_at: float | None = field(default=None, kw_only=True)
 
 
-Ending: TypeAlias = Finished | Crashed | TimedOut | UsageLimit
+ProgramExit: TypeAlias = Finished | Failure
+Ending: TypeAlias = ProgramExit
+
+
+def fail_turn(turn: Turn, failure: Failure, limit_wait_seconds: float = LIMIT_WAIT_SECONDS) -> None:
+    left = (failure.resets_at or 0) - time.time() if isinstance(failure, UsageLimit) else failure.error.retry_after or 0
+    is_limit = isinstance(failure, UsageLimit) or failure.error.kind is ErrorKind.LIMIT
+    turn.fail(failure.reason, retry_after=(left + 1 if left > 0 else limit_wait_seconds) if is_limit else None)
 
 
 class Program(Protocol):

@@ -33,4 +33,4 @@ def prompt_with_guide(assignment: Assignment, *, has_server: bool) -> str:
             f"Do not use built-in tools of the same names.\n{describe_tools(turn.tools)}"
         )
     guide = mark(f"{_EVIDENCE}\n{route}")
-    return f"{turn.prompt}\n{guide}\n"
+    return "\n".join(filter(None, (turn.prompt, assignment.notes, guide))) + "\n"

@@ -80,7 +80,7 @@ class Recorder:
             message, status = error_output, None
             reason = f"{self._title} {how}" + (f": {one_line(error_output[-_REASON_CHARS:])}" if message else ".")
         if is_usage_limit(message, status):
-            return UsageLimit(reason, self._resets_at or reset_time(message, time.time()))
+            return UsageLimit(reason, resets_at=self._resets_at or reset_time(message, time.time()))
         return TimedOut(reason) if timed_out else Crashed(reason)
 
     def warn(self, text: str) -> None:
