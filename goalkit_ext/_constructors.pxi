@@ -7,8 +7,6 @@
 
 from types import MemberDescriptorType
 
-import attrs
-
 from cpython.dict cimport PyDict_GetItem
 from cpython.object cimport Py_TYPE, PyTypeObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
@@ -107,6 +105,8 @@ cdef object copy_with_changes(PyObject* module, PyObject* const* values, Py_ssiz
         else:
             if used == len(keywords):
                 return with_derived_fields(record, <_Layout>layout)
+
+    import attrs  # slow to import, and a hook that only redacts has no use for it
 
     return attrs.evolve(original, **{name: <object>values[1 + keyword] for keyword, name in enumerate(keywords)})
 

@@ -16,6 +16,8 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
     Py_ssize_t PyUnicode_GetLength(object text) except -1
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t end)
+    Py_ssize_t PyUnicode_Tailmatch(object text, object word, Py_ssize_t start, Py_ssize_t end, int direction)
+    const Py_ssize_t PY_SSIZE_T_MAX
     Py_ssize_t PyNumber_AsSsize_t(object number, PyObject* overflow_error) except? -1
 
 cdef extern from *:
@@ -27,11 +29,43 @@ cdef extern from *:
     __attribute__((target("avx2"), flatten)) static int64_t sum_avx2(int, int, const void *, Py_ssize_t);
     __attribute__((target("avx2"), flatten))
     static Py_ssize_t next_digit_avx2(int, const void *, Py_ssize_t, Py_ssize_t);
+
+    /* Nearly all text is ASCII that JSON escapes in two bytes at most, also where one emoji has widened its storage.
+       This takes such text 32 characters at a time, packed into bytes, which a compiler will not do by itself.
+       It adds their size to `size`, and returns how many it took before it met any other character. */
+    #include <immintrin.h>
+    __attribute__((target("avx2")))
+    static inline Py_ssize_t take_plain_json(int width, const void *data, Py_ssize_t count, int64_t *size) {
+        /* By its low four bits, each character that has a short escape. The form feed's place is taken. */
+        const __m256i escaped = _mm256_broadcastsi128_si256(
+            _mm_setr_epi8(-1, -1, 0x22, -1, -1, -1, -1, -1, 0x08, 0x09, 0x0A, -1, 0x5C, 0x0D, -1, -1));
+        const __m256i *from = (const __m256i *)data, byte_max = _mm256_set1_epi16(0xFF);
+        Py_ssize_t taken = 0, escapes = 0;
+        for (; taken + 32 <= count; taken += 32, from += width) {
+            __m256i bytes = _mm256_loadu_si256(from), has_escape;
+            if (width == 2)
+                bytes = _mm256_packus_epi16(
+                    _mm256_min_epu16(bytes, byte_max), _mm256_min_epu16(_mm256_loadu_si256(from + 1), byte_max));
+            else if (width == 4)
+                bytes = _mm256_packus_epi16(
+                    _mm256_packs_epi32(bytes, _mm256_loadu_si256(from + 1)),
+                    _mm256_packs_epi32(_mm256_loadu_si256(from + 2), _mm256_loadu_si256(from + 3)));
+            has_escape = _mm256_cmpeq_epi8(_mm256_shuffle_epi8(escaped, bytes), bytes);
+            /* Compared with their sign, the bytes past ASCII are below a space too. */
+            if (!_mm256_testc_si256(has_escape, _mm256_cmpgt_epi8(_mm256_set1_epi8(' '), bytes)))
+                break;
+            escapes += __builtin_popcount(_mm256_movemask_epi8(has_escape));
+        }
+        *size += taken + escapes;
+        return taken;
+    }
     #else
     #define HAS_AVX2() 0
+    #define take_plain_json(width, data, count, size) 0
     #endif
     """
     bint HAS_AVX2()
+    Py_ssize_t take_plain_json(int width, const void* data, Py_ssize_t count, int64_t* size)
 
 ctypedef fused char_t:
     uint8_t
@@ -48,6 +82,8 @@ cdef enum:
     BLOCK_CHARS = 8192  # at a weight of six each, the sum still fits 16 bits
     STRIDE_CHARS = 512
     STEP_CHARS = 32  # GCC unrolls a loop of 16 instead of vectorising it
+    DENSE_BREAKS = 8
+    DENSE_GAP_CHARS = 8
 
 BACKEND = "cython"
 
@@ -130,7 +166,22 @@ cdef inline int64_t sum_blocks(int measure, int width, const void* data, Py_ssiz
 
 
 cdef int64_t sum_avx2 "sum_avx2"(int measure, int width, const void* data, Py_ssize_t count) noexcept:
-    return sum_blocks(measure, width, data, count)
+    cdef const char* chars = <const char*>data
+    cdef int64_t total = 0
+    cdef Py_ssize_t taken, mixed = STEP_CHARS
+    if measure != JSON_BYTES:
+        return sum_blocks(measure, width, data, count)
+    while count:
+        if width == 1:  # a constant width gets a loop of its own
+            taken = take_plain_json(1, chars, count, &total)
+        else:
+            taken = take_plain_json(2, chars, count, &total) if width == 2 else take_plain_json(4, chars, count, &total)
+        # In text that is seldom plain, such as Chinese, the general loop takes ever longer stretches.
+        mixed = min(count - taken, <Py_ssize_t>STEP_CHARS if taken else 8 * mixed)
+        total += sum_blocks(JSON_BYTES, width, chars + taken * width, mixed)
+        chars += (taken + mixed) * width
+        count -= taken + mixed
+    return total
 
 
 cdef int64_t sum_weights(int measure, int width, const void* data, Py_ssize_t count) noexcept:
@@ -206,6 +257,29 @@ cdef inline object truncate(int measure, int end, text, max_bytes):
     return PyUnicode_Substring(text, length - kept, length)
 
 
+# Dense text. The twin says what a break is.
+
+cdef inline int64_t dense_breaks(const char_t* chars, Py_ssize_t length) noexcept:
+    cdef int64_t total = 0, in_a_row = 0
+    cdef Py_ssize_t i, last_break = 0, digits = 0
+    cdef char_t c, before = 0
+    cdef bint is_break
+    for i in range(length):
+        c = chars[i]
+        if within(c, c'0', c'9'):
+            is_break = digits % 3 == 0
+            digits += 1
+        else:
+            is_break = digits or within(c, c'A', c'Z') and within(before, c'a', c'z') or within(c, 0x1F000, 0x1FAFF)
+            digits = 0
+        if is_break:
+            in_a_row = in_a_row + 1 if i - last_break <= DENSE_GAP_CHARS else 1
+            total += DENSE_BREAKS if in_a_row == DENSE_BREAKS else in_a_row > DENSE_BREAKS
+            last_break = i
+        before = c
+    return total
+
+
 # The kernels.
 
 def utf8_size(text):
@@ -261,10 +335,18 @@ def has_surrogate(text):
 
 
 def count_tokens(text):
-    """An estimate: one token per CJK character, plus a quarter of the other characters, rounded up."""
-    cdef int64_t cjk = weigh(CJK_CHARS, text)
-    return cjk + ((PyUnicode_GetLength(text) - cjk + 3) >> 2)
+    """An estimate: one token per CJK character, a quarter for any other, and one more per break in dense text."""
+    cdef int64_t cjk = weigh(CJK_CHARS, text), dense
+    cdef Py_ssize_t length = PyUnicode_GetLength(text)
+    if PyUnicode_KIND(text) == 1:
+        dense = dense_breaks(<const uint8_t*>PyUnicode_DATA(text), length)
+    elif PyUnicode_KIND(text) == 2:
+        dense = dense_breaks(<const uint16_t*>PyUnicode_DATA(text), length)
+    else:
+        dense = dense_breaks(<const uint32_t*>PyUnicode_DATA(text), length)
+    return cjk + ((length - cjk + 3) >> 2) + dense
 
 
 include "_constructors.pxi"
 include "_masking.pxi"
+include "_words.pxi"

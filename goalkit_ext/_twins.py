@@ -2,8 +2,8 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
-from typing import Literal, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import AnyStr, Literal, Protocol, TypeVar
 
 import attrs
 
@@ -33,6 +33,12 @@ _CJK_RUN = re.compile(
     "\U00020000-\U0003ffff"  # the two ideographic planes
     "]+"
 )
+# A tokenizer starts a new token at about every third digit, after a number, at a capital inside a word, and at an
+# emoji. Text is dense, as base64, hashes and tables of numbers are, where many such breaks come close together.
+_BREAK = re.compile(r"[0-9]{1,3}|(?<=[0-9]).|(?<=[a-z])[A-Z]|[\U0001f000-\U0001faff]", re.DOTALL)
+_DENSE_BREAKS = 8
+_DENSE_GAP_CHARS = 8
+_REST_OF_NAME = re.compile(rb"""[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""")
 
 
 class SizedEntry(Protocol):
@@ -106,9 +112,41 @@ def has_surrogate(text: str) -> bool:
 
 
 def count_tokens(text: str) -> int:
-    """An estimate: one token per CJK character, plus a quarter of the other characters, rounded up."""
+    """An estimate: one token per CJK character, a quarter for any other, and one more per break in dense text."""
     others = len(text) if str.isascii(text) else len(_CJK_RUN.sub("", text))
-    return len(text) - others + (others + 3) // 4
+    dense = in_a_row = last_break = 0
+    for found in _BREAK.finditer(text):
+        in_a_row = in_a_row + 1 if found.start() - last_break <= _DENSE_GAP_CHARS else 1
+        dense += _DENSE_BREAKS if in_a_row == _DENSE_BREAKS else in_a_row > _DENSE_BREAKS
+        last_break = found.start()
+    return len(text) - others + (others + 3) // 4 + dense
+
+
+class WordFinder:
+    """Finds where any of `words` starts, and each `=` or `:` that follows a name with one of `name_parts` in it.
+
+    The parts of names are ASCII letters, and their case does not matter.
+    """
+
+    def __init__(self, words: Iterable[str], name_parts: Iterable[str], /) -> None:
+        self._words, self._name_parts = tuple(words), tuple(part.lower().encode() for part in name_parts)
+        if any(len(word) < 3 for word in (*self._words, *self._name_parts)):
+            raise ValueError("a word must have three characters or more")
+
+    def find(self, text: str) -> list[int]:
+        """The positions in `text`, in order."""
+        lowered = str.encode(text, "ascii", "replace").lower()
+        found = {start for word in self._words if word in text for start in _occurrences(word, text)}
+        for part in self._name_parts:
+            rests = (_REST_OF_NAME.match(lowered, start + len(part)) for start in _occurrences(part, lowered))
+            found.update(rest.end() - 1 for rest in rests if rest)
+        return sorted(found)
+
+
+def _occurrences(word: AnyStr, text: AnyStr) -> Iterator[int]:
+    start = -1
+    while (start := text.find(word, start + 1)) >= 0:
+        yield start
 
 
 def mask_volatile(text: str) -> str:

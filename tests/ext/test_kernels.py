@@ -1,8 +1,11 @@
+import base64
 import enum
+import hashlib
 import json
 import math
 import sys
 import unicodedata
+import uuid
 from types import SimpleNamespace
 
 import msgspec
@@ -20,6 +23,8 @@ ENTRY_KEYS = ["ref", "provenance", "turnId", "preview", "proofKind"]
 EDGES = '\0\a\b\t\n\v\f\r\x0e\x1f "\\a\x7f\x80\xff\u0100\u0122\u07ff\u0800验\ud800\udfff\uffff😀\U00010022𠀀'
 # Around a vector, a truncation's step and stride, a block, and what 8 and 16 bits can count.
 LENGTHS = [n + offset for n in (1, 16, 32, 64, 256, 512, 1024, 8192, 16384, 65536) for offset in (-1, 0, 1)]
+
+PLAIN = 'ab1Z 7,"\\\n\t\r\b'
 
 
 def texts_up_to(highest):
@@ -56,6 +61,34 @@ def test_the_twins_agree(speedups, text, max_bytes):
         assert getattr(speedups, name)(text) == getattr(_twins, name)(text)
     for name in CUTS:
         assert getattr(speedups, name)(text, max_bytes) == getattr(_twins, name)(text, max_bytes)
+
+
+@given(st.lists(st.text(PLAIN, min_size=20, max_size=80) | st.sampled_from(EDGES + "\u8022\U00018022"), max_size=8))
+def test_the_twins_agree_on_plain_text_with_a_few_other_characters(speedups, pieces):
+    for name in MEASURES:
+        assert getattr(speedups, name)("".join(pieces)) == getattr(_twins, name)("".join(pieces))
+
+
+@pytest.mark.parametrize("widest", ["a", "é", "验", "😀"])
+def test_one_odd_character_is_sized_wherever_it_is_in_a_vector(speedups, widest):
+    for odd in [*map(chr, range(0x100)), *EDGES, "\u8022", "\U00018022"]:
+        for place in range(0, 64, 7):
+            text = "a" * place + odd + "a" * 64 + widest
+            assert speedups.json_size(text) == escaped_size(text) + 2
+
+
+WORDS, NAME_PARTS = ["sk-", "://", "验证码", "a😀b", "key"], ["key", "_pat"]
+
+
+@given(st.lists(st.sampled_from([*WORDS, "KeY", "_PAT", "x" * 39, " " * 39, *'=:"\\]x.-\n é验']), max_size=12))
+@settings(max_examples=500)
+def test_the_twins_find_the_same_words(speedups, pieces):
+    text = "".join(pieces)
+    assert speedups.WordFinder(WORDS, NAME_PARTS).find(text) == _twins.WordFinder(WORDS, NAME_PARTS).find(text)
+
+
+def test_a_word_is_found_at_its_start_and_a_name_at_its_separator(backend):
+    assert backend.WordFinder(["sk-"], ["key"]).find('sk- SK- "Api_KEY_2" : key, a=') == [0, 20]
 
 
 def test_the_twins_agree_character_by_character(speedups):
@@ -167,7 +200,33 @@ def test_a_cjk_character_is_one_token(backend, character):
         assert backend.count_tokens(character * length + "abcde") == length + 2
 
 
-@pytest.mark.parametrize("character", "a \néжก—䷀\ud800\ue000\ufe0f\ufffd😀\U00014e00\U00040000")
+@pytest.mark.parametrize("character", "a \néжก—䷀\ud800\ue000\ufe0f\ufffd\U00014e00\U00040000")
 def test_other_characters_are_a_quarter_token_rounded_up(backend, character):
     for length in [*range(9), 100]:
         assert backend.count_tokens(character * length) == math.ceil(length / 4)
+
+
+NOISE = hashlib.shake_256(b"dense").digest(3000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        base64.b64encode(NOISE).decode(),
+        base64.encodebytes(NOISE).decode(),
+        NOISE.hex(),
+        NOISE.hex(" "),
+        " ".join(str(uuid.UUID(bytes=NOISE[start : start + 16])) for start in range(0, 1600, 16)),
+        str(int.from_bytes(NOISE[:1000])),
+        json.dumps([byte / 7 for byte in NOISE]),
+        "🎉🚀" * 100,
+    ],
+    ids=["base64", "wrapped", "hex", "dump", "uuids", "digits", "floats", "emoji"],
+)
+def test_dense_text_takes_a_token_for_every_two_characters_at_least(backend, text):
+    assert len(text) * 0.5 <= backend.count_tokens(text) <= len(text) * 1.3
+
+
+def test_a_few_numbers_and_capitals_are_not_dense(backend):
+    text = "In 2024, getUserName() failed 3 of 41 tests on Python 3.11 and JavaScript. " * 4
+    assert backend.count_tokens(text) == len(text) // 4
