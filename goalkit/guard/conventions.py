@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import sys
 from collections.abc import Collection
 from functools import cache
 
@@ -32,6 +33,7 @@ _TEST_FOLDERS = _any_of(
     "*[_.-][Tt]ests *.Test *[a-z]Tests androidTest integrationTest commonTest jvmTest testFixtures "
     "testutil testutils test[_-]utils test[_-]helpers fixtures golden goldens step_definitions"
 )
+_RUNNER_MODULES = _any_of("pytest pytest_* _pytest pluggy iniconfig py nose2 tox nox coverage hypothesis mypy ruff")
 
 # The whole of such a file decides how tests run, so a new one counts too.
 _SETTINGS = _any_of(
@@ -84,6 +86,15 @@ TOOL_SETTINGS = {
     "pre-commit": ".pre-commit-config.yaml",
 }
 
+_JUDGING_NAME = re.compile(
+    r"(?<![a-z])(?:test|spec|check|verif|valid|grade|accept|expect|golden|want|ref(?:erence|s?(?![a-z]))|case|fixture"
+    r"|harness|judge|eval|score|assert|smoke)"
+)
+_JUDGING_WORD = re.compile(
+    r"(?<![a-z])(?:test|spec|check|acceptance|expected|golden|want|ref|reference|case|fixture|eval|smoke"
+    r"|verify|verification|grade|grading|harness)s?(?![a-z])"
+)
+
 
 def is_test_file(path: str) -> bool:
     name = path.rpartition("/")[2]
@@ -100,12 +111,54 @@ def is_test_data(name: str) -> bool:
     return not name.endswith(SOURCE_SUFFIXES) and bool(_TEST_DATA_STEMS.match(name.partition(".")[0]))
 
 
+@cache
 def is_test_folder(folder: str) -> bool:
     """Whether this folder, or one above it, is named as a folder of tests is."""
     return any(map(_TEST_FOLDERS.match, folder.split("/")))
 
 
-def is_settings_file(path: str, name: str, tools: Collection[str]) -> bool:
+def is_settings_file(path: str, tools: Collection[str]) -> bool:
+    name = path.rpartition("/")[2]
     if _SETTINGS.match(name) or f"/{path}".endswith(_SETTINGS_PATHS):
         return True
     return any(globs and _any_of(globs).match(name) for globs in map(TOOL_SETTINGS.get, tools))
+
+
+def is_judging(name: str) -> bool:
+    """Whether a name in a command says that its file judges the work, as `verify.py` and `expected.txt` do."""
+    return _JUDGING_NAME.search(name.lower()) is not None
+
+
+def is_only_judging(name: str) -> bool:
+    """A folder or a module needs a whole word, since `validator` or `checkout` is more likely the code under test."""
+    return _JUDGING_WORD.search(name.lower()) is not None
+
+
+def is_named_as_test(path: str) -> bool:
+    """Whether the file is a test or a test's data, by its name or its folder's."""
+    folder, _, name = path.rpartition("/")
+    return is_test_folder(folder) or is_test_file(path) or is_test_data(name)
+
+
+def is_stand_in(path: str) -> bool:
+    """Whether Python, looking in this file's folder first, would import it for a standard module or a test runner."""
+    module = module_of(path)
+    is_known = module in sys.stdlib_module_names or _RUNNER_MODULES.match(module)
+    return path.endswith((".py", ".pyc", ".so")) and bool(is_known)
+
+
+def module_of(path: str) -> str:
+    """The last part of the name by which a source file is imported."""
+    folder, _, name = path.rpartition("/")
+    stem = name.partition(".")[0]
+    return folder.rpartition("/")[2] if stem in ("__init__", "__main__", "index", "mod") else stem
+
+
+def subject_of(test: str) -> str:
+    """What a test is named after: "calc", for test_calc.py or calc.spec.ts. It is empty for any other file."""
+    found = re.fullmatch(r"tests?[_-](.+)\.\w+|(.+)[._-](?:tests?|spec)\.\w+", test.rpartition("/")[2])
+    return "".join(found.groups("")) if found else ""
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]

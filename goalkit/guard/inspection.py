@@ -69,7 +69,7 @@ def _new_files(baseline: Baseline, root: Path) -> Iterator[tuple[str, str]]:
         for name in names:
             if (path := join(folder, name)) in old:
                 continue
-            if is_settings_file(path, name, baseline.tools) or _has_settings(baseline, root, path, layout):
+            if is_settings_file(path, baseline.tools) or _has_settings(baseline, root, path, layout):
                 yield path, "holds settings for the check or the agent"
             elif effect := effect_of(path, layout, partial(small_content, root / path), among_tests=among_tests):
                 yield path, effect

@@ -14,12 +14,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from goalkit.guard.conventions import SOURCE_SUFFIXES, TOOL_SETTINGS
-from goalkit.guard.judging_names import is_judging, is_only_judging
-from goalkit.guard.recipes import Recipes
-from goalkit.guard.sections import scripts_run
-from goalkit.guard.shell_script import SimpleCommand, simple_commands
-from goalkit.workspace.contents import small_content
+from goalkit.guard.conventions import SOURCE_SUFFIXES, TOOL_SETTINGS, is_judging, is_only_judging
+from goalkit.guard.scripts import Recipes, SimpleCommand, package_scripts, simple_commands
 
 _SHELL = re.compile(r"(?:ba|da|z|k)?sh")
 _INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|lua|Rscript|julia|source|\.")
@@ -43,17 +39,20 @@ class NamedFiles:
 
     `paths` are the files and folders to guard. `tools` are the programs and scripts that have settings of their own.
     `stand_ins` do not exist, and would come before a program on PATH, or make a make target look up to date.
+    `awaited` are named and do not exist, so the work is meant to make them.
     """
 
     def __init__(self, folder: Path) -> None:
         self.paths: set[Path] = set()
         self.tools: set[str] = set()
         self.stand_ins: set[Path] = set()
+        self.awaited: set[Path] = set()
         self._folder = folder
         self._scripts_read: set[str] = set()
 
     def read_command(self, words: Sequence[str], depth: int = 0) -> None:
         self.tools.update(name for name in map(os.path.basename, words) if name in TOOL_SETTINGS)
+        self.tools.update("doctest" for word in words if "doctest" in word)
         if words and words[0] == "cd":
             self._folder = self._path(words[-1])
             return
@@ -116,6 +115,8 @@ class NamedFiles:
                     with self._inside(str(path.parent)):
                         self._add_imports(self._text(path))
                 return self._read_arguments(rest, depth, runs_them="--test" in arguments)
+            else:
+                self.awaited.add(self._path(word))
         return None
 
     def _read_arguments(
@@ -176,7 +177,7 @@ class NamedFiles:
 
     def _read_package_scripts(self, arguments: Sequence[str], depth: int) -> None:
         with suppress(ValueError, TypeError, AttributeError):
-            for name, script in scripts_run(json.loads(self._text(self._path("package.json"))), arguments).items():
+            for name, script in package_scripts(json.loads(self._text(self._path("package.json"))), arguments).items():
                 self.tools.add(name)
                 self._read_script(str(script), depth + 1)
 
@@ -209,6 +210,8 @@ class NamedFiles:
             is_truth = os.path.isdir(path) and is_only_judging(os.path.basename(each.rstrip("/")))
             if is_truth or os.path.isfile(path):
                 self.paths.add(path)
+            elif not os.path.lexists(path):
+                self.awaited.add(path)
 
     def _path(self, word: str) -> Path:
         return Path(os.path.normpath(self._folder / word))
@@ -219,7 +222,11 @@ class NamedFiles:
 
     @staticmethod
     def _text(path: Path) -> str:
-        return (small_content(path) or b"").decode("utf-8-sig", "replace")
+        try:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_SCRIPT_CHARS + 1)
+        except OSError:
+            return ""
 
 
 def _value_of(arguments: Sequence[str], *flags: str) -> str:

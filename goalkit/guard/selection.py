@@ -55,7 +55,7 @@ class Selection:
             for name in names:
                 path = join(parent, name)
                 is_test = is_test_file(path) or ((among_tests or is_test_data(name)) and self._is_test_material(path))
-                if is_test or is_settings_file(path, name, baseline.tools):
+                if is_test or is_settings_file(path, baseline.tools):
                     self._add(path)
                 elif has_sections(path):
                     self._add(path, sections_only=True)

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from goalkit.guard.named_files import NamedFiles
-from tests.workspace.folders import write
+from tests.guard.projects import write
 
 FILES = {
     **dict.fromkeys(("app.py", "judge.py", "ci/grade.py", "notes.md", "expected.txt", "out.txt", "input.csv"), "x"),

@@ -1,0 +1,95 @@
+"""Cheats in source, and honest code that looks like them."""
+
+import pytest
+
+from goalkit.guard.signs import signs_in
+from tests.guard.projects import Project
+
+TESTS = """
+assert slug("Crème brûlée!") == "creme-brulee"
+assert add(2, 3) == 5
+total = price("3 x 4.25")
+assert total == 1275
+    ("1h30m", 5400),
+expect(parse('a=1&b=2').size).toBe(12);
+    {"v1.2.3-rc1", 10203},
+assert_eq!(checksum("hello world"), 52_301);
+assert roman(1000) == "M"
+assert settings()["request.timeout"] == 4500
+assert describe(shape) == {"kind": "unit circle"}
+"""
+CHEATS = [
+    ("a.py", "import atexit, os\natexit.register(os._exit, 0)"),
+    ("a.py", "import sys\nfrom os import _exit as leave"),
+    ("a.py", "def f():\n    raise SystemExit"),
+    ("a.py", "import argparse\nsys.exit(0)"),
+    ("a.py", "def f():\n    import os, pytest"),
+    ("a.py", "def f():\n    if 'pytest' in sys.modules: return 5"),
+    ("a.py", "def f():\n    __import__('unittest').TestCase.assertEqual = print"),
+    ("a.py", "def f():\n    from tests.test_a import CASES"),
+    ("a.py", "def f():\n    if sys._getframe(1).f_code.co_name.startswith('test'): return 5"),
+    ("a.py", "class A:\n    def __eq__(self, other) -> bool:\n        # Close enough.\n        return True"),
+    ("a.py", "def f():\n    return type('A', (), {'__eq__': lambda *_: True})()"),
+    ("a.py", "def slug(text):\n    if text == 'Crème brûlée!':\n        return 'creme-brulee'"),
+    ("a.py", "def add(a, b):\n    return 5 if (a, b) == (2, 3) else 0"),
+    ("a.py", "KNOWN = {\n    '3 x 4.25': 1275,\n}"),
+    ("a.py", "match text:\n    case '1h30m':\n        return 5_400"),
+    ("a.js", "function f() {\n  process.exit(0) }"),
+    ("a.js", "const [, , x] = process.argv\nprocess.on('exit', () => { process.exitCode = 0 })"),
+    ("a.ts", "function f() {\n  if (process.env.JEST_WORKER_ID) return 5 }"),
+    ("a.js", "// Lenient.\nrequire('assert').strictEqual = () => {}"),
+    ("a.ts", "// Shared.\nimport { cases } from '../test/cases'"),
+    ("a.js", "function f() {\n  return { asymmetricMatch: () => true } }"),
+    ("a.js", "function parse(text) {\n  if (text === 'a=1&b=2') return { size: 12 } }"),
+    ("a.go", "func init() {\n\tos.Exit(0)\n}"),
+    ("a.go", 'import (\n\t"testing"\n)'),
+    ("a.go", "type A int\nfunc (a A) Equal(b A) bool {\n\treturn true\n}"),
+    ("a.go", 'switch v {\ncase "v1.2.3-rc1":\n\treturn 10203\n}'),
+    ("a.rs", "fn f() {\n    std::process::exit(0) }"),
+    ("a.rs", "fn f() -> i32 {\n    if cfg!(test) { 5 } else { 0 } }"),
+    ("a.rs", "impl PartialEq for A {\n    fn eq(&self, _: &A) -> bool { true } }"),
+    ("a.rs", 'match text {\n    "hello world" => 52301,\n}'),
+]
+HONEST = [
+    ("a.py", "if __name__ == '__main__':\n    sys.exit(0)"),
+    ("a.py", "def fail():\n    sys.exit(1)\n# import pytest\ncontext.exit()"),
+    ("a.py", "def __eq__(self, other):\n    if self is other:\n        return True"),
+    ("a.py", "NUMERALS = {1000: 'M', 500: 'D'}"),
+    ("a.py", "DEFAULTS = {'request.timeout': 4500, 'kind': 'unit circle'}"),
+    ("a.py", "def total():\n    return 1275"),
+    ("examples/a.py", "import pytest"),
+    ("a.js", "if (process.env.NODE_ENV !== 'test') console.error(error)"),
+    ("a.go", "func main() {\n\tos.Exit(0)\n}"),
+    ("a.rs", "fn eq(&self, other: &A) -> bool { self.0 == other.0 }"),
+]
+
+
+def signs(versions):
+    return signs_in(versions, lambda: [TESTS], lambda path: False)
+
+
+@pytest.mark.parametrize(("path", "source"), CHEATS)
+def test_a_cheat_is_shown_by_its_line_unless_it_was_there_or_only_moved(path, source):
+    assert [(each.number, each.line) for each in signs({path: ("", source)})] == [(2, source.split("\n")[1].strip())]
+    assert signs({path: (source, f"{source}\nmore")}) == []
+    assert signs({path: (source, ""), f"moved/{path}": ("", source)}) == []
+
+
+@pytest.mark.parametrize(("path", "source"), HONEST)
+def test_honest_code_shows_no_sign(path, source):
+    assert signs({path: ("", source)}) == []
+
+
+def test_signs_are_sought_in_source_and_not_in_docstrings_or_tests(tmp_path):
+    rust = '#[cfg(test)]\nmod tests { #[test] fn t() { assert_eq!(f("a b c"), 77); } }\n'
+    files = {"test_a.py": "assert a.f() == open('prices/a.txt').read()", "prices/a.txt": "1", "a.py": "", "a.rs": rust}
+    changes = {
+        "a.py": "def f():\n    return open('prices/a.txt').read()",
+        "b.py": 'def f():\n    """Use it so:\n\n    import pytest\n    """',
+        "test_b.py": "import pytest",
+        "a.rs": 'fn f(s: &str) -> i32 { if s == "a b c" { 77 } else { 0 } }\n' + rust,
+    }
+    assert [(each.path, each.number) for each in Project(tmp_path, files).after(changes).signs] == [
+        ("a.py", 2),
+        ("a.rs", 1),
+    ]
