@@ -123,7 +123,8 @@ class Changes:
         mention = _mention_of(path)
         users = [text for text in self.tests.values() if mention(text)]
         # A test that uses no other source has this very file for its subject.
-        if not users or not (is_checker or any(self._uses_source(text, but=path) for text in users)):
+        words = {word for text in users for word in re.findall(r"\w+", text)} - {module_of(path) * is_source}
+        if not users or (not is_checker and words.isdisjoint(self._source_modules)):
             return False
         others = (each for each in self._sources if each != path and not self._is_named_as_helper(each))
         return not any(mention(self._text_at_start(each)) for each in others)
@@ -224,9 +225,6 @@ class Changes:
     def _is_named_as_helper(self, path: str) -> bool:
         is_local = path in self._baseline.ignored and path.endswith(".py")
         return is_local or _HELPER_NAME.search("/".join(path.split("/")[-2:])) is not None
-
-    def _uses_source(self, test: str, *, but: str) -> bool:
-        return not self._source_modules.isdisjoint({*re.findall(r"\w+", test)} - {module_of(but)})
 
     @cached_property
     def _subjects(self) -> set[str]:
