@@ -1,38 +1,38 @@
 """The store protocol. It is internal: hosts only open a store, subscribe to it, pass it on, and close it.
 
-A store knows nothing of goals or blocks. For each conversation it keeps documents and logs. One commit changes a
-document and appends to any logs, all or nothing, if the document is still the one that was read.
+For each conversation a store keeps documents and logs. One commit changes a document and appends to any logs, all or
+nothing, if the document is still the one that was read. Of their meaning a store knows only what `indexed.py` says.
 """
 
+import os
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 from attrs import frozen
 
 from goalkit.core.hot import hot
-from goalkit.errors import ConflictError, InputError, StoreError
+from goalkit.core.usage import Usage
+from goalkit.errors import StoreError
 from goalkit.stores.folders import Folders
 from goalkit.stores.format.parts import Document, Log, Part
 from goalkit.stores.listeners import Listeners
-from goalkit.stores.poller import DocumentId, Poller
-from goalkit.stores.selection import Selection
+from goalkit.stores.poller import DocumentId, Poller, Watch
 
 if TYPE_CHECKING:
     from goalkit.core.notice import Notice
     from goalkit.stores.draft import ConversationDraft
-    from goalkit.stores.sql.commits import Chain
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PAGE_BYTES = 4_000_000
 MAX_RESERVATION_SECONDS = 10.0
 
-# A log, the number of the first new item, and the items.
-Append: TypeAlias = tuple[Log[Any], int, Sequence[Any]]
+_FIRST_SURROGATE, _PAST_SURROGATES = 0xD800, 0xE000
 
 
 @hot
@@ -45,25 +45,61 @@ class Head(Generic[T]):
 
     stamp: int
     value: T
-    chain: "Chain | None" = None
+    chain: object = None
+
+
+# A log, the number of the first new item, and the items.
+Append: TypeAlias = tuple[Log[Any], int, Sequence[Any]]
+# The arguments of `Store.commit`.
+CommitArguments: TypeAlias = tuple[str, Document[Any], Head[Any] | None, Any, Sequence[Append], int]
+
+
+@frozen
+class KeyFilter:
+    """Keys that begin with `prefix` and sort after `after`, by code point.
+
+    With a `label`, the document has it. With `updated_before`, no document of the key has changed since then.
+    """
+
+    label: str | None = None
+    prefix: str = ""
+    after: str = ""
+    updated_before: float | None = None
+
+    @property
+    def lowest_key(self) -> str:
+        """No such key is below this. A key holds no NUL, so U+0001 makes the first one past `after`."""
+        return max(self.prefix, self.after + "\x01")
+
+    @property
+    def key_past_prefix(self) -> str | None:
+        """Every such key is below this, if there is such a bound."""
+        stem = self.prefix.rstrip(chr(sys.maxunicode))
+        if not stem:
+            return None
+        following = ord(stem[-1]) + 1
+        return stem[:-1] + chr(_PAST_SURROGATES if following == _FIRST_SURROGATE else following)
 
 
 class Store(ABC):
-    """Where conversations are kept. Safe to share between threads. Get one from `open_store`."""
+    """Where conversations are kept. Safe to share between threads. Get one from `open_store`.
 
-    def __init__(self, folders: Folders | None = None) -> None:
+    `migrated_from` is the format that the store had, if opening it was what migrated it.
+    """
+
+    migrated_from: int | None = None
+
+    def __init__(self, folders: Folders | None = None, poller: Poller | None = None) -> None:
         self.folders = folders or Folders()
         self.listeners = Listeners()
-        self._poller = Poller()
+        self._poller = poller or Poller()
 
     def subscribe(self, listener: "Callable[[Notice], object]") -> Callable[[], None]:
         """Hear of each change made to any goal through this store object, once it is committed.
 
-        The listener runs where the change was made, so it should be quick. What it raises is only logged.
-        Returns the function that ends the notices.
+        A sync listener runs where the change was made, so it should be quick. An async one is awaited in a task, one
+        notice after another. What either raises is only logged. Returns the function that ends the notices.
         """
-        if not callable(listener):
-            raise InputError(f"listener must be a function, not a {type(listener).__name__}.")
         return self.listeners.add(None, listener)
 
     def folder_for(self, key: str, *, create: bool = True) -> Path:
@@ -89,6 +125,13 @@ class Store(ABC):
         It writes nothing and returns None if the document is no longer `base`, or is reserved for another `ticket`.
         """
 
+    @abstractmethod
+    def commit_together(self, commits: Sequence[CommitArguments]) -> list[Head[Any]] | None:
+        """Several commits, to different documents, in one transaction. If any would return None, none is written.
+
+        One that gives its base's own value and no appends only checks that the document is still that base.
+        """
+
     def reserve(self, key: str, document: Document[Any], ticket: int, seconds: float) -> bool:
         """Keep the next commit for `ticket`, for `seconds` at most. Returns false while another ticket has it.
 
@@ -109,8 +152,16 @@ class Store(ABC):
         """Among `numbers`, the highest `limit` whose folded text holds `needle`, highest first."""
 
     @abstractmethod
-    def scan(self, document: Document[T], selection: Selection, limit: int) -> Sequence[tuple[str, T | StoreError]]:
-        """The first `limit` selected keys that have this document, each with its value or with what damaged it."""
+    def scan(self, document: Document[T], keys: KeyFilter, limit: int) -> Sequence[tuple[str, T | StoreError]]:
+        """The first `limit` of the `keys` that have this document, each with its value or with what damaged it."""
+
+    @abstractmethod
+    def due_keys(self, prefix: str, now: float, limit: int) -> Sequence[str]:
+        """The goals for which a worker can do something `now`. Those that have gone longest unchanged come first."""
+
+    @abstractmethod
+    def sum_usage(self, prefix: str, since: float, until: float) -> Usage:
+        """What the journals charged from `since` on, and before `until`."""
 
     @abstractmethod
     def stamps(self, documents: Collection[DocumentId]) -> Mapping[DocumentId, int]:
@@ -131,27 +182,28 @@ class Store(ABC):
     def add(self, key: str, draft: "ConversationDraft") -> bool:
         """Write a whole conversation at once. Returns false, and writes nothing, if `key` is in use."""
 
-    @contextmanager
-    def import_transaction(self, key: str) -> "Iterator[ConversationDraft]":
-        """A draft that becomes the conversation `key` when the block ends."""
-        from goalkit.stores.draft import ConversationDraft  # a worker never pays for tempfile
+    @abstractmethod
+    def rewrite(self, key: str, stamps: Mapping[Document[Any], int], draft: "ConversationDraft") -> bool:
+        """Write the draft over a conversation, and leave none of the old bytes where that can be helped.
 
-        with closing(ConversationDraft()) as draft:
-            yield draft
-            if not self.add(key, draft):
-                message = f"The store already has a conversation {key!r}. Delete it first, or choose another key."
-                raise ConflictError(message, code="key_taken")
+        Returns false, and writes nothing, unless the draft's documents still have these `stamps`.
+        """
 
-    def wait_for_change(self, key: str, document: Document[T], known: Head[T] | None, seconds: float) -> None:
-        """Return within a second of any commit after `known`, or after `seconds`. It may also return sooner."""
-        self._poller.wait(self.stamps, (key, document.name), known.stamp if known else None, seconds)
+    def wait_for_change(
+        self, key: str, document: Document[T], known: Head[T] | None, seconds: float, is_following: bool = False
+    ) -> None:
+        """Return within a second of any commit after `known`, or after `seconds`. It may also return sooner.
+
+        One who `is_following` hears of a commit as soon as the store can tell, at some cost to the writers.
+        """
+        self._poller.wait(self.stamps, _watch(key, document, known, is_following), seconds)
 
     async def run_async(self, method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         """Call one of this store's methods without blocking the event loop."""
         if method != self.wait_for_change:
             return method(*arguments)
-        key, document, known, seconds = arguments
-        await self._poller.wait_async(self.stamps, (key, document.name), known.stamp if known else None, seconds)
+        key, document, known, seconds, *is_following = arguments
+        await self._poller.wait_async(self.stamps, _watch(key, document, known, any(is_following)), seconds)
         return None
 
     @abstractmethod
@@ -163,6 +215,19 @@ class Store(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _watch(key: str, document: Document[T], known: Head[T] | None, is_following: bool) -> Watch:
+    return Watch((key, document.name), known.stamp if known else None, is_following)
+
+
+def only_checks(base: Head[T] | None, value: T, appends: Sequence[Append]) -> bool:
+    return base is not None and value is base.value and not appends
+
+
+def random_stamp() -> int:
+    """A positive number that fits a signed 64-bit column. A host may seed `random`, so that is not used."""
+    return int.from_bytes(os.urandom(8)) >> 1 | 1
 
 
 def missing(key: str, part: Part[Any]) -> StoreError:

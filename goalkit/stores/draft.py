@@ -5,14 +5,22 @@ import time
 from array import array
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from goalkit.stores.format.parts import Document, Log
-from goalkit.stores.sql.commits import folded_text
+from goalkit.stores.indexed import encoded_charge, folded_text
 
 T = TypeVar("T")
 
 _MEMORY_BYTES = 500_000
+_NUMBERS_PER_ITEM = 5
+
+
+class DraftRow(NamedTuple):
+    number: int
+    body: bytes
+    folded: bytes = b""
+    charge: str | None = None
 
 
 class ConversationDraft:
@@ -22,7 +30,7 @@ class ConversationDraft:
         self.values: dict[Document[Any], Any] = {}
         self.logs: dict[Log[Any], Document[Any]] = {}
         self._file = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115 (`close` closes it)
-        # Four numbers for each item: its own, where it starts in the file, and the sizes of its body and its text.
+        # For each item: its number, where it starts in the file, and the sizes of its body, its text and its charge.
         self._places: dict[Log[Any], array[int]] = {}
 
     def put(self, document: Document[T], value: T) -> None:
@@ -31,35 +39,36 @@ class ConversationDraft:
     def append(self, document: Document[Any], log: Log[T], items: Iterable[T]) -> None:
         """Add to the end of a log. `document` is the one that counts that log's items."""
         for item in items:
-            self.add_row(document, log, self.length(log) + 1, log.encode(item), folded_text(log, item))
+            row = DraftRow(self.length(log) + 1, log.encode(item), folded_text(log, item), encoded_charge(item))
+            self.add_row(document, log, row)
 
-    def add_row(self, document: Document[Any], log: Log[Any], number: int, body: bytes, folded: bytes) -> None:
+    def add_row(self, document: Document[Any], log: Log[Any], row: DraftRow) -> None:
         self.logs[log] = document
-        start = self._file.seek(0, os.SEEK_END)
-        self._file.writelines([body, folded])
-        self._places.setdefault(log, array("q")).extend([number, start, len(body), len(folded)])
+        start, pieces = self._file.seek(0, os.SEEK_END), [row.body, row.folded, (row.charge or "").encode()]
+        self._file.writelines(pieces)
+        self._places.setdefault(log, array("q")).extend([row.number, start, *map(len, pieces)])
 
     def updated_at(self, document: Document[Any]) -> float:
         return updated_at(document, self.values[document])
 
     def length(self, log: Log[Any]) -> int:
-        return len(self._places.get(log, ())) // 4
+        return len(self._places.get(log, ())) // _NUMBERS_PER_ITEM
 
     def body(self, log: Log[Any], number: int) -> bytes | None:
         """An item that was appended, in its stored form."""
-        return self._row(log, number - 1)[1] if 1 <= number <= self.length(log) else None
+        return self._row(log, number - 1).body if 1 <= number <= self.length(log) else None
 
-    def rows(self, log: Log[Any]) -> Iterator[tuple[int, bytes, bytes]]:
-        """The number, the body and the folded text of each item."""
+    def rows(self, log: Log[Any]) -> Iterator[DraftRow]:
         return (self._row(log, index) for index in range(self.length(log)))
 
     def close(self) -> None:
         self._file.close()
 
-    def _row(self, log: Log[Any], index: int) -> tuple[int, bytes, bytes]:
-        number, start, body_bytes, folded_bytes = self._places[log][4 * index : 4 * index + 4]
+    def _row(self, log: Log[Any], index: int) -> DraftRow:
+        number, start, *sizes = self._places[log][_NUMBERS_PER_ITEM * index : _NUMBERS_PER_ITEM * (index + 1)]
         self._file.seek(start)
-        return number, self._file.read(body_bytes), self._file.read(folded_bytes)
+        body, folded, charge = map(self._file.read, sizes)
+        return DraftRow(number, body, folded, charge.decode() or None)
 
 
 def updated_at(document: Document[T], value: T) -> float:

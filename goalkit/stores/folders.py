@@ -33,11 +33,11 @@ class Folders:
                 shutil.rmtree(self._root / _name_for(key))
 
 
-def folders_of_server(name: str) -> Folders:
+def folders_of_server(name: str, schema: str) -> Folders:
     """For a store that is not a file, they lie in the user's state folder on this machine."""
     state = os.environ.get("XDG_STATE_HOME", "")
     home = Path(state) if os.path.isabs(state) else Path(os.path.expanduser("~/.local/state"))
-    return Folders(home / "goalkit" / "snapshots" / _name_for(name))
+    return Folders(home / "goalkit" / "snapshots" / _name_for(f"{name} {schema}"))
 
 
 def _name_for(text: str) -> str:

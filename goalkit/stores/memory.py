@@ -1,5 +1,6 @@
 """A store in this process's memory. What it holds is immutable, so it is kept as it is, never encoded."""
 
+import heapq
 import threading
 import time
 from bisect import bisect_left, insort
@@ -10,10 +11,12 @@ from itertools import count, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from goalkit.core.search import fold
-from goalkit.stores.base import Append, Head, Store, missing
+from goalkit.core.usage import Usage
+from goalkit.stores.base import Append, CommitArguments, Head, KeyFilter, Store, missing, only_checks
+from goalkit.stores.format.goal import GOAL, JOURNAL
 from goalkit.stores.format.parts import Document, Log
+from goalkit.stores.indexed import charge_in, due_time, usage_from, wake_time
 from goalkit.stores.poller import DocumentId
-from goalkit.stores.selection import Selection
 
 if TYPE_CHECKING:
     from goalkit.stores.draft import ConversationDraft
@@ -40,9 +43,10 @@ _ABSENT = _Conversation()
 class MemoryStore(Store):
     def __init__(self) -> None:
         super().__init__()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._conversations: dict[str, _Conversation] = {}
         self._sorted_keys: defaultdict[str, list[str]] = defaultdict(list)  # by the name of a document
+        self._maybe_active: set[str] = set()  # `due_keys` weeds out the goals that have stopped
 
     def load(self, key: str, document: Document[T], known: Head[T] | None) -> Head[T] | None:
         return self._conversations.get(key, _ABSENT).heads.get(document.name)
@@ -68,7 +72,16 @@ class MemoryStore(Store):
                 conversation.logs.setdefault(log.name, [])[first - 1 :] = items
             conversation.updated_at = time.time()
             head = conversation.heads[document.name] = Head(next(_STAMPS), value, None)
-            return head
+            self._maybe_active.add(key)
+        if base:
+            self._poller.announce(base.stamp)
+        return head
+
+    def commit_together(self, commits: Sequence[CommitArguments]) -> list[Head[Any]] | None:
+        with self._lock:
+            if any(self.load(key, document, None) is not base for key, document, base, *_ in commits):
+                return None
+            return [*filter(None, (each[2] if only_checks(*each[2:5]) else self.commit(*each) for each in commits))]
 
     def read(self, key: str, log: Log[T], numbers: Sequence[int]) -> Sequence[T]:
         items = self._conversations.get(key, _ABSENT).logs.get(log.name, ())
@@ -83,9 +96,25 @@ class MemoryStore(Store):
         newest_first = range(numbers.start, min(numbers.stop, len(items) + 1))[::-1]
         return [*islice((number for number in newest_first if needle in fold(text(items[number - 1]))), limit)]
 
-    def scan(self, document: Document[T], selection: Selection, limit: int) -> Sequence[tuple[str, T]]:
+    def scan(self, document: Document[T], keys: KeyFilter, limit: int) -> Sequence[tuple[str, T]]:
         with self._lock:
-            return [*islice(self._selected(document, selection), limit)]
+            return [*islice(self._filtered(document, keys), limit)]
+
+    def due_keys(self, prefix: str, now: float, limit: int) -> Sequence[str]:
+        with self._lock:
+            heads = ((key, self.load(key, GOAL, None)) for key in self._maybe_active)
+            active = {key: head.value for key, head in heads if head and wake_time(head.value) is not None}
+            self._maybe_active = {*active}
+        due = (key for key, stored in active.items() if key.startswith(prefix) and (due_time(stored) or 0) <= now)
+        return heapq.nsmallest(limit, due, lambda key: active[key].state.updated_at)
+
+    def sum_usage(self, prefix: str, since: float, until: float) -> Usage:
+        with self._lock:
+            keys = [key for key, _ in self._filtered(GOAL, KeyFilter(prefix=prefix))]
+            entries = [entry for key in keys for entry in self._conversations[key].logs.get(JOURNAL.name, ())]
+        charges = [charge[1:] for entry in entries if since <= entry.at < until and (charge := charge_in(entry))]
+        columns = ([amount for amount in column if amount is not None] for column in zip(*charges, strict=True))
+        return usage_from([sum(column) if column else None for column in columns]) if charges else Usage()
 
     def stamps(self, documents: Collection[DocumentId]) -> Mapping[DocumentId, int]:
         heads = {(key, name): self._conversations.get(key, _ABSENT).heads.get(name) for key, name in documents}
@@ -97,6 +126,7 @@ class MemoryStore(Store):
             if conversation is None or not _is_older(conversation, updated_before):
                 return False
             del self._conversations[key]
+            self._maybe_active.discard(key)
             for name in conversation.heads:
                 keys = self._sorted_keys[name]
                 del keys[bisect_left(keys, key)]
@@ -113,11 +143,19 @@ class MemoryStore(Store):
         yield copy
 
     def add(self, key: str, draft: "ConversationDraft") -> bool:
-        conversation = _Conversation()
-        conversation.heads = {document.name: Head(next(_STAMPS), value) for document, value in draft.values.items()}
-        conversation.logs = {log.name: [log.decode(body) for _, body, _ in draft.rows(log)] for log in draft.logs}
-        conversation.updated_at = max(map(draft.updated_at, draft.values))
-        return self._insert(key, conversation)
+        return self._insert(key, _conversation_in(draft))
+
+    def rewrite(self, key: str, stamps: Mapping[Document[Any], int], draft: "ConversationDraft") -> bool:
+        new = _conversation_in(draft)
+        with self._lock:
+            conversation = self._conversations.get(key, _ABSENT)
+            heads = ((conversation.heads.get(document.name), stamp) for document, stamp in stamps.items())
+            if not all(head and head.stamp == stamp for head, stamp in heads):
+                return False
+            conversation.logs |= new.logs
+            conversation.heads |= new.heads
+            conversation.updated_at = new.updated_at
+            return True
 
     def close(self) -> None:
         """There is nothing to let go of: the data lives as long as the object does."""
@@ -127,20 +165,29 @@ class MemoryStore(Store):
             if key in self._conversations:
                 return False
             self._conversations[key] = conversation
+            self._maybe_active.add(key)
             for name in conversation.heads:
                 insort(self._sorted_keys[name], key)
             return True
 
-    def _selected(self, document: Document[T], selection: Selection) -> Iterator[tuple[str, T]]:
+    def _filtered(self, document: Document[T], wanted: KeyFilter) -> Iterator[tuple[str, T]]:
         keys = self._sorted_keys[document.name]
-        for index in range(bisect_left(keys, selection.lowest_key), len(keys)):
-            if not (key := keys[index]).startswith(selection.prefix):
+        for index in range(bisect_left(keys, wanted.lowest_key), len(keys)):
+            if not (key := keys[index]).startswith(wanted.prefix):
                 return
             conversation = self._conversations[key]
             value = conversation.heads[document.name].value
-            has_label = selection.label is None or document.label(value) == selection.label
-            if has_label and _is_older(conversation, selection.updated_before):
+            has_label = wanted.label is None or document.label(value) == wanted.label
+            if has_label and _is_older(conversation, wanted.updated_before):
                 yield key, value
+
+
+def _conversation_in(draft: "ConversationDraft") -> _Conversation:
+    conversation = _Conversation()
+    conversation.heads = {document.name: Head(next(_STAMPS), value) for document, value in draft.values.items()}
+    conversation.logs = {log.name: [log.decode(row.body) for row in draft.rows(log)] for log in draft.logs}
+    conversation.updated_at = max(map(draft.updated_at, draft.values))
+    return conversation
 
 
 def _is_older(conversation: _Conversation, updated_before: float | None) -> bool:

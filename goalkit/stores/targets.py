@@ -3,6 +3,7 @@
 import re
 
 from goalkit.errors import StoreError
+from goalkit.secrets import hide_passwords
 
 MEMORY = ":memory:"
 
@@ -13,6 +14,10 @@ _MEANT_FOR_A_SERVER = r"""(?ix)
     | ^[^/\\]{2,} : .* @                                 # user:password@host
     | (^|[\s;]) (host|hostaddr|dbname|password) \s* =    # a connection string of keywords
 """
+# libpq splits a URL at the first @ or /. If that one is in the password, the rest of the password becomes a
+# host, a port or a database, which errors and logs do name.
+_UNAMBIGUOUS_URL = r"\w+://([^@/?]*@)?[^@/]*(/[^@?]*(\?.*)?)?"
+_STRAY_TEXT = r"\s|&[^=&]+(&|$)"  # what may be the rest of a password
 
 
 def is_path(name: str) -> bool:
@@ -23,12 +28,16 @@ def names_postgres(name: str) -> bool:
     return name.startswith(("postgresql://", "postgres://"))
 
 
+def is_unambiguous(url: str) -> bool:
+    return bool(re.fullmatch(_UNAMBIGUOUS_URL, url))
+
+
 def shown(name: str) -> str:
-    """A store's name with stars for whatever could be a password, even in a URL that is malformed."""
-    if not names_postgres(name):
-        return name if name == MEMORY or is_path(name) else "***"
-    name = re.sub(r"(?is)(password=).*", r"\1***", name)
-    return re.sub(r"(?s)^(\w+://[^:]*:).*@", r"\1***@", name)
+    """A store's name with stars for its password. A name in which that could be anywhere is not shown at all."""
+    if name == MEMORY or is_path(name):
+        return name
+    is_readable = names_postgres(name) and is_unambiguous(name) and not re.search(_STRAY_TEXT, name)
+    return hide_passwords(name) if is_readable else "***"
 
 
 def malformed(advice: str) -> StoreError:

@@ -3,14 +3,15 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import goalkit
 from goalkit.core.search import fold
-from goalkit.stores.base import PAGE_BYTES
+from goalkit.stores.base import PAGE_BYTES, KeyFilter
+from goalkit.stores.draft import ConversationDraft
 from goalkit.stores.format.parts import Document, Log
-from goalkit.stores.selection import Selection
 
 MAIN = Document("document", str.encode, bytes.decode, lambda value: value.partition(" ")[0] or None)
 OTHER = Document("other", str.encode, bytes.decode)
@@ -118,9 +119,9 @@ def test_a_scan_pages_in_code_point_order_and_filters_by_label(any_store):
     for key, value in values.items():
         fill(any_store, key, [], value)
     any_store.commit("c", OTHER, None, "odd", [])
-    assert any_store.scan(MAIN, Selection(), 10) == sorted(values.items())
-    assert any_store.scan(MAIN, Selection(after="a-z"), 2) == [("ab", " 6"), ("b", "odd 1")]
-    assert [key for key, _ in any_store.scan(MAIN, Selection(label="odd"), 10)] == ["a-z", "b", "😀"]
+    assert any_store.scan(MAIN, KeyFilter(), 10) == sorted(values.items())
+    assert any_store.scan(MAIN, KeyFilter(after="a-z"), 2) == [("ab", " 6"), ("b", "odd 1")]
+    assert [key for key, _ in any_store.scan(MAIN, KeyFilter(label="odd"), 10)] == ["a-z", "b", "😀"]
 
 
 def test_a_delete_takes_all_of_one_key_and_no_old_head_fits_afterwards(any_store):
@@ -148,35 +149,61 @@ def test_a_snapshot_sees_no_later_commit_or_delete(any_store):
         assert snapshot.read("chat", NOTES, [1]) == ["a"]
 
 
-def test_an_import_shows_only_when_it_ends(any_store):
-    with any_store.import_transaction("chat") as draft:
-        draft.append(MAIN, NOTES, ["a", "B"])
-        draft.put(MAIN, "first")
+def draft_of(*notes):
+    draft = ConversationDraft()
+    draft.append(MAIN, NOTES, notes)
+    draft.put(MAIN, "drafted")
+    return closing(draft)
+
+
+def test_a_draft_becomes_a_conversation_that_goes_on(any_store):
+    with draft_of("a", "B") as draft:
         assert (draft.body(NOTES, 2), draft.body(NOTES, 3)) == (b"B", None)
-        assert any_store.load("chat", MAIN, None) is None
+        assert any_store.add("chat", draft)
     head = any_store.load("chat", MAIN, None)
-    assert head.value == "first"
+    assert head.value == "drafted"
     assert any_store.commit("chat", MAIN, head, "second", [(NOTES, 3, ["b"])])
     assert any_store.find("chat", NOTES, range(1, 4), "b", 10) == [3, 2]
 
 
-def import_one_note(store, then=lambda: None):
-    with store.import_transaction("chat") as draft:
-        draft.append(MAIN, NOTES, ["a"])
-        draft.put(MAIN, "first")
-        then()
+def test_a_draft_is_not_added_under_a_key_with_any_document(any_store):
+    any_store.commit("chat", OTHER, None, "other", [])
+    with draft_of("a") as draft:
+        assert not any_store.add("chat", draft)
+    assert any_store.load("chat", MAIN, None) is None
 
 
-def test_an_import_that_fails_leaves_nothing(any_store):
-    with pytest.raises(ZeroDivisionError):
-        import_one_note(any_store, then=lambda: 1 / 0)
-    assert fill(any_store, "chat", ["b"])
-    assert any_store.read("chat", NOTES, [1]) == ["b"]
+def test_a_rewrite_replaces_what_is_read_and_searched_unless_someone_has_committed(any_store):
+    old = fill(any_store, "chat", ["old"] * 20)
+    new = any_store.commit("chat", MAIN, old, "second", [])
+    with draft_of(*["new"] * 20) as draft:
+        assert not any_store.rewrite("chat", {MAIN: old.stamp}, draft)
+        assert any_store.read("chat", NOTES, [1]) == ["old"]
+        assert any_store.reserve("chat", MAIN, 7, 10)
+        assert any_store.rewrite("chat", {MAIN: new.stamp}, draft)
+    assert [len(any_store.find("chat", NOTES, range(1, 21), word, 99)) for word in ("old", "new")] == [0, 20]
+    assert any_store.commit("chat", MAIN, new, "late", []) is None
 
 
-def test_an_import_holds_up_no_writer_and_refuses_a_key_with_any_document(any_store):
-    with pytest.raises(goalkit.ConflictError):
-        import_one_note(any_store, then=lambda: any_store.commit("chat", OTHER, None, "other", []))
+@pytest.mark.parametrize("is_async", [False, True])
+def test_commits_made_together_all_land_or_none_does(any_store, is_async):
+    def together(*commits):
+        if is_async:
+            return asyncio.run(any_store.run_async(any_store.commit_together, (commits,)))
+        return any_store.commit_together(commits)
+
+    def note(base, number):
+        return "chat", MAIN, base, f"main {number}", [(NOTES, number, [f"note {number}"])], 0
+
+    main, other = together(note(None, 1), ("chat", OTHER, None, "other", [], 0))
+    assert together(note(main, 2), ("chat", OTHER, None, "late", [], 0)) is None
+    assert any_store.load("chat", MAIN, None) == main
+    check = "chat", OTHER, other, other.value, [], 0
+    main, checked = together(note(main, 2), check)
+    assert checked is other is any_store.load("chat", OTHER, other)
+    assert any_store.read("chat", NOTES, [1, 2]) == ["note 1", "note 2"]
+    any_store.delete("chat")
+    assert together(note(None, 1), check) is None
     assert any_store.load("chat", MAIN, None) is None
 
 

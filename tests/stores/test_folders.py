@@ -4,7 +4,7 @@ import time
 import pytest
 
 import goalkit
-from goalkit.stores.conversations import prune_conversations
+from goalkit.conversations.listing import prune_conversations
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 
 import goalkit
 from goalkit.stores.format.parts import Document
-from goalkit.stores.poller import POLL_SECONDS, Poller
+from goalkit.stores.poller import POLL_SECONDS, Poller, Watch
 
 MAIN = Document("main", str.encode, bytes.decode)
 
@@ -77,5 +77,5 @@ def test_sleepers_sleep_through_an_outage_and_wake_at_any_other_failure(monkeypa
         raise goalkit.StoreError("It failed.", code=codes.pop())
 
     began = time.monotonic()
-    Poller().wait(read_stamps, ("chat", "main"), 1, 30)
+    Poller().wait(read_stamps, Watch(("chat", "main"), 1), 30)
     assert (codes, time.monotonic() - began < 20) == ([], True)

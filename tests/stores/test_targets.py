@@ -44,8 +44,9 @@ def test_an_odd_path_is_still_a_path(name, tmp_path, monkeypatch):
     ("url", "expected"),
     [
         ("postgresql://me@db:5432/goals", "postgresql://me@db:5432/goals"),
-        ("postgresql://me:a b@c/d@db/goals", "postgresql://me:***@db/goals"),
-        ("postgresql://db/goals?password=a&b", "postgresql://db/goals?password=***"),
+        ("postgresql://me:secret@db/goals", "postgresql://me:***@db/goals"),
+        ("postgresql://me:a b@c/d@db/goals", "***"),
+        ("postgresql://db/goals?password=a&b", "***"),
         ("postgresql://db:5432/goals?password=a@b", "postgresql://db:5432/goals?password=***"),
     ],
 )

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import BinaryIO
 
 import goalkit
@@ -43,7 +44,7 @@ def _list(arguments: argparse.Namespace) -> int:
     location, shown = GoalLocation.of(arguments), 0
     damage: dict[str, GoalkitError] = {}
     filters = {name: getattr(arguments, name) for name in ("status", "prefix", "after", "limit")}
-    with location.open() as store:
+    with location.open(read_only=True) as store:
         listing = goalkit.list_conversations(store, **filters, on_damaged=damage.__setitem__)
         # Each row is written as it is read, since a store has no bound.
         for shown, (key, goal) in enumerate(listing, 1):
@@ -94,7 +95,10 @@ def _delete(arguments: argparse.Namespace) -> int:
 
 def _export(arguments: argparse.Namespace) -> int:
     location, to_output = GoalLocation.of(arguments), arguments.file == _STANDARD_STREAM
-    with location.open() as store, _standard_output() if to_output else _new_file(arguments.file) as file:
+    with (
+        location.open(read_only=True) as store,
+        _standard_output() if to_output else _new_file(arguments.file) as file,
+    ):
         goalkit.export_conversation(store, location.key, file)
     if not to_output:
         terminal.say(f"Exported {location.key!r} to {arguments.file}.")
@@ -114,10 +118,10 @@ def _standard_output() -> Iterator[BinaryIO]:
 
 @contextmanager
 def _new_file(path: str) -> Iterator[BinaryIO]:
-    """A file that replaces no other, is on the disk when the block ends, and is removed if it fails."""
+    """A private file that replaces no other, is on the disk when the block ends, and is removed if it fails."""
     if os.path.lexists(path):
         raise GoalkitError(f"{path} is already there, and was left as it is. Name a new file.")
-    with open(path, "xb") as file:
+    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
         try:
             yield file
             file.flush()
@@ -128,7 +132,7 @@ def _new_file(path: str) -> Iterator[BinaryIO]:
 
 
 def _import(arguments: argparse.Namespace) -> int:
-    location, from_input = GoalLocation.of(arguments), arguments.file == _STANDARD_STREAM
+    location, from_input = GoalLocation.of(arguments, here=True), arguments.file == _STANDARD_STREAM
     with (
         nullcontext(sys.stdin.buffer) if from_input else open(arguments.file, "rb") as file,
         location.open(create=True) as store,

@@ -1,4 +1,4 @@
-"""`prune`: delete the conversations in which nothing has changed for a long time."""
+"""`prune`: delete the finished conversations in which nothing has changed for a long time."""
 
 import argparse
 import time
@@ -8,15 +8,16 @@ from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, duration_seconds
-from goalkit.stores.conversations import prune_conversations
+from goalkit.conversations.listing import NO_GOAL, prune_conversations
 
 
 def register(commands: Commands) -> None:
-    summary = "remove for good each conversation in which nothing has changed for some time"
+    summary = "remove for good the complete and cleared goals that have not changed for some time"
     parser = add_command(commands, "prune", _prune, summary, user_only=True)
     age_help = "how long it must have been unchanged, such as 12h or 30d"
     parser.add_argument("--older-than", type=_age_seconds, required=True, metavar="TIME", help=age_help)
-    parser.add_argument("--status", choices=[each.value for each in Status], help="only goals with this status")
+    status_help = f"the goals with this status instead; {NO_GOAL} is for those with no goal, such as a context alone"
+    parser.add_argument("--status", choices=[*(each.value for each in Status), NO_GOAL], help=status_help)
     parser.add_argument("--prefix", default="", metavar="TEXT", help="only keys that begin with this")
     parser.add_argument("--dry-run", action="store_true", help="show what would be removed, and remove nothing")
 
@@ -36,7 +37,7 @@ def _prune(arguments: argparse.Namespace) -> int:
     if location.file and not location.file.exists():  # a nightly job would otherwise succeed, and never delete anything
         raise StoreError(f"There is no store at {location.name}. Name one with --store.")
     verb = "Would delete" if arguments.dry_run else "Deleted"
-    with location.open() as store:
+    with location.open(read_only=arguments.dry_run) as store:
         for key, goal in prune_conversations(
             store,
             time.time() - arguments.older_than,

@@ -10,11 +10,8 @@ from attrs import field, frozen
 from psycopg.conninfo import conninfo_to_dict
 
 from goalkit.errors import StoreError
-from goalkit.stores.targets import malformed
+from goalkit.stores.targets import is_unambiguous, malformed
 
-# libpq splits a URL at the first @ or /. If that one is in the password, the rest of the password becomes a
-# host, a port or a database, which errors and logs do name.
-_UNAMBIGUOUS = re.compile(r"\w+://([^@/?]*@)?[^@/]*(/[^@?]*(\?.*)?)?")
 _PORTS = re.compile(r"[0-9,]*")
 # goalkit's own setting, which libpq would refuse.
 _NO_PREPARE = re.compile(r"(?<=[?&])prepare=off(&|$)")
@@ -65,6 +62,6 @@ def _parsed(url: str) -> dict[str, str] | None:
     with suppress(psycopg.Error, UnicodeError):  # these quote the URL
         given = {name: str(value) for name, value in conninfo_to_dict(url).items()}
         astray = any("password=" in value.lower() for name, value in given.items() if "password" not in name)
-        if _UNAMBIGUOUS.fullmatch(url) and _PORTS.fullmatch(given.get("port", "")) and not astray:
+        if is_unambiguous(url) and _PORTS.fullmatch(given.get("port", "")) and not astray:
             return given
     return None

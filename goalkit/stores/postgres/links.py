@@ -2,12 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import psycopg
-from psycopg.errors import DeadlockDetected, ReadOnlySqlTransaction, SerializationFailure
+from psycopg import IsolationLevel, generators
+from psycopg.errors import DeadlockDetected, ReadOnlySqlTransaction, SerializationFailure, error_from_result
+from psycopg.pq import ExecStatus, Format
+from psycopg.pq.abc import PGresult
 from psycopg_pool import PoolTimeout
 
 from goalkit.stores.base import check_format
@@ -16,12 +20,14 @@ from goalkit.stores.postgres.pool import Connection, Pool, message_of
 
 T = TypeVar("T")
 
-Isolation: TypeAlias = Literal["READ COMMITTED", "REPEATABLE READ"]
 Work: TypeAlias = Callable[[Connection], T]
 
 OUTAGE_SECONDS = 30.0
 READ_ONLY_SECONDS = 3.0  # a primary that refuses writes for longer than this means it
 _PAUSE_SECONDS = 0.02  # so that a server that drops every connection is not hammered
+
+# The name under which `execute_encoded` has prepared each statement.
+_PREPARED: WeakKeyDictionary[Connection, dict[str, bytes]] = WeakKeyDictionary()
 
 log = logging.getLogger("goalkit.stores")
 
@@ -95,7 +101,10 @@ class Pooled:
         self._pool.check()
         self.run(lambda connection: connection.execute(""))
         try:
-            with self._pool.connection(OUTAGE_SECONDS) as connection, transaction(connection, "REPEATABLE READ"):
+            with (
+                self._pool.connection(OUTAGE_SECONDS) as connection,
+                transaction(connection, IsolationLevel.REPEATABLE_READ),
+            ):
                 self._check_format_on(connection)  # the first query fixes the moment
                 yield Pinned(connection, self._address)
             return
@@ -117,8 +126,36 @@ class Pooled:
 
 
 @contextmanager
-def transaction(connection: Connection, isolation: Isolation) -> Iterator[None]:
-    """A transaction at this level, whatever the database's default is."""
-    with connection.transaction():
-        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
-        yield
+def transaction(connection: Connection, isolation: IsolationLevel = IsolationLevel.READ_COMMITTED) -> Iterator[None]:
+    """A transaction at this level, whatever the database's default is. `psycopg.Rollback` ends it quietly."""
+    connection.isolation_level, is_committed = isolation, False
+    try:
+        with connection.transaction():
+            yield
+            is_committed = True
+    finally:
+        # After a rollback psycopg drops every prepared statement, but only if it has some of its own.
+        if not is_committed and _PREPARED.pop(connection, None) and not connection.closed:
+            connection.execute("DEALLOCATE ALL", prepare=False)
+
+
+def execute_encoded(connection: Connection, sql: str, parameters: Sequence[bytes | None]) -> PGresult:
+    """Run a statement whose parameters are in binary form already. A cursor would cost several times as much."""
+    libpq, formats = connection.pgconn, [Format.BINARY] * len(parameters)
+    if connection.prepare_threshold is None:
+        libpq.send_query_params(sql.encode(), parameters, None, formats)
+        return _result(connection)
+    names = _PREPARED.setdefault(connection, {})
+    if sql not in names:
+        libpq.send_prepare(name := b"goalkit_%d" % len(names), sql.encode())
+        _result(connection)
+        names[sql] = name
+    libpq.send_query_prepared(names[sql], parameters, formats)
+    return _result(connection)
+
+
+def _result(connection: Connection) -> PGresult:
+    for result in (results := connection.wait(generators.execute(connection.pgconn))):
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise error_from_result(result)
+    return results[0]

@@ -27,12 +27,15 @@ class Pool:
 
     @contextmanager
     def connection(self, timeout_seconds: float = _RETRY_SECONDS) -> Iterator[Connection]:
-        with self._own_pool().connection(timeout_seconds) as connection:
-            try:
-                yield connection
-            except ReadOnlySqlTransaction:
-                connection.close()  # it may stay read-only for good, while a new one would write
-                raise
+        pool = self._own_pool()
+        connection = pool.getconn(timeout_seconds)
+        try:
+            yield connection
+        except ReadOnlySqlTransaction:
+            connection.close()  # it may stay read-only for good, while a new one would write
+            raise
+        finally:
+            pool.putconn(connection)
 
     def check(self) -> None:
         """Replace the idle connections that have died."""

@@ -6,37 +6,48 @@ from typing import TYPE_CHECKING, Any
 
 import psycopg
 
-from goalkit.stores.base import PAGE_BYTES
+from goalkit.stores.base import PAGE_BYTES, KeyFilter
 from goalkit.stores.format.parts import Log
 from goalkit.stores.poller import DocumentId
 from goalkit.stores.postgres import statements
+from goalkit.stores.postgres.commits import has_landed, write_commit, write_shared
 from goalkit.stores.postgres.links import Link, transaction
 from goalkit.stores.postgres.pool import Connection
-from goalkit.stores.selection import Selection
-from goalkit.stores.sql.commits import Commit, DocumentRows, Snapshot, folded_text
-from goalkit.stores.sql.listing import conditions
+from goalkit.stores.sql.commits import Commit, DocumentRows, SnapshotColumns, Transaction
+from goalkit.stores.sql.tables import conditions
 
 if TYPE_CHECKING:
-    from goalkit.stores.draft import ConversationDraft
+    from goalkit.stores.draft import ConversationDraft, DraftRow
 
 _PAGE_ITEMS = 1000
 _MAX_SHARED_COMMIT_BYTES = 200_000
+_PLACEHOLDER = "%({})s".format
 
 
 class PostgresTables:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, query_prefix: str = "") -> None:
+        self._link, self._query_prefix = link, query_prefix
 
     def document(self, key: str, name: str, known_stamp: int | None) -> DocumentRows | None:
         values = {"key": key, "name": name, "known_stamp": known_stamp}
         return next((_document_rows(row) for row in self._select(statements.LOAD, values)), None)
 
-    def scan(self, name: str, selection: Selection, limit: int) -> Sequence[tuple[str, DocumentRows]]:
-        where, values = conditions(name, selection, "goalkit_documents", "%({})s".format)
-        sql = f"{statements.SELECT_DOCUMENTS} {where} ORDER BY key LIMIT %(limit)s"
-        # Unprepared, so that the server chooses its index by these very values.
-        rows = self._select(sql, {**values, "known_stamp": None, "limit": limit}, prepare=False)
+    def scan(self, name: str, keys: KeyFilter, limit: int) -> Sequence[tuple[str, DocumentRows]]:
+        where, values = conditions(keys, _PLACEHOLDER, "goalkit_documents")
+        sql = f"{statements.SELECT_DOCUMENTS} name = %(name)s AND {where} ORDER BY key LIMIT %(limit)s"
+        # Unprepared, here and below, so that the server chooses its index by these very values.
+        rows = self._select(sql, {**values, "name": name, "known_stamp": None, "limit": limit}, prepare=False)
         return [(row[0], _document_rows(row)) for row in rows]
+
+    def due_keys(self, prefix: str, now: float, limit: int) -> Sequence[str]:
+        where, values = conditions(KeyFilter(prefix=prefix), _PLACEHOLDER)
+        rows = self._select(statements.DUE_KEYS.format(where), {**values, "now": now, "limit": limit}, prepare=False)
+        return [key for (key,) in rows]
+
+    def sum_charges(self, prefix: str, since: float, until: float) -> Sequence[float | None]:
+        where, values = conditions(KeyFilter(prefix=prefix), _PLACEHOLDER)
+        values |= {"since": since, "until": until}
+        return self._select(statements.SUM_CHARGES.format(where), values, prepare=False)[0]
 
     def stamps(self, documents: Collection[DocumentId]) -> Mapping[DocumentId, int]:
         keys, names = [key for key, _ in documents], [*{name for _, name in documents}]
@@ -49,32 +60,29 @@ class PostgresTables:
         rows = self._select(statements.FIND, [key, log.name, numbers.start, numbers.stop, needle, limit])
         return [number for (number,) in rows]
 
-    def keys_of_format(self, version: int, after: str, limit: int) -> Sequence[str]:
-        return [key for (key,) in self._select(statements.KEYS_OF_FORMAT, [version, after, limit])]
+    def older_goals(self, after: str, limit: int) -> Sequence[str]:
+        return [key for (key,) in self._select(statements.OLDER_GOALS, [after, limit])]
 
     def last_number(self, key: str, log: str) -> int:
         return int(self._select(statements.LAST_NUMBER, [key, log])[0][0])
 
-    def write(self, commit: Commit, began: float) -> bool:
-        values = _values(commit)
+    def write(self, transaction: Transaction, began: float) -> bool:
         return self._link.run(
-            lambda connection: _write(connection, commit, values),
-            again=lambda connection: _write_or_recognise(connection, commit, values),
+            lambda connection: _write(connection, transaction),
+            again=lambda connection: _write_or_recognise(connection, transaction),
             began=began,
         )
 
-    def write_together(self, commits: Sequence[Commit], began: float) -> Mapping[int, bool]:
-        shared = [commit for commit in commits if commit.base_stamp and _size(commit) <= _MAX_SHARED_COMMIT_BYTES]
+    def write_together(self, transactions: Sequence[Transaction], began: float) -> Mapping[int, bool]:
+        shared = [each for each in transactions if _can_be_shared(each)]
         if not shared:
             return {}
-        rows = [_document_values(commit) for commit in shared]
-        values = {column: [row[column] for row in rows] for column in statements.COMMIT_TYPES} | _item_values(shared)
 
         def write(connection: Connection) -> dict[int, bool]:
-            return {stamp: True for (stamp,) in connection.execute(statements.SHARED_COMMIT, values)}
+            return dict.fromkeys(write_shared(connection, [each.commits[0] for each in shared]), True)
 
         def settle_each(connection: Connection) -> dict[int, bool]:
-            return {commit.stamp: _write_or_recognise(connection, commit, _values(commit)) for commit in shared}
+            return {each.commits[0].stamp: _write_or_recognise(connection, each) for each in shared}
 
         return self._link.run(write, again=settle_each, began=began)
 
@@ -83,15 +91,12 @@ class PostgresTables:
         return bool(self._select(statements.RESERVE, values)[0][0])
 
     def write_conversation(self, key: str, documents: Sequence[Commit], draft: "ConversationDraft") -> bool:
-        rows = [_values(document) for document in documents]
-
         def write(connection: Connection) -> bool:
-            with transaction(connection, "READ COMMITTED"):
+            with transaction(connection):
                 if connection.execute(statements.LOCK_DOCUMENTS, [key]).rowcount and not documents[0].base_stamp:
                     return False
-                for document, values in zip(documents, rows, strict=True):
-                    if not _write(connection, document, values):
-                        raise psycopg.Rollback
+                if not all(write_commit(connection, document) for document in documents):
+                    raise psycopg.Rollback
                 for log, owner in draft.logs.items():
                     for page in _pages(draft.rows(log)):
                         columns = map(list, zip(*page, strict=True))
@@ -100,7 +105,7 @@ class PostgresTables:
             return False
 
         def write_or_recognise(connection: Connection) -> bool:
-            return write(connection) or bool(connection.execute(statements.LANDED, rows[0]).rowcount)
+            return write(connection) or has_landed(connection, documents[0])
 
         return self._link.run(write, again=write_or_recognise)
 
@@ -108,9 +113,10 @@ class PostgresTables:
         attempted: set[int] = set()
 
         def remove(connection: Connection) -> bool:
-            # Two statements, so that the second sees the items of any commit that the first waited for.
-            # A document that is first written between the two is spared, with its items.
-            with transaction(connection, "READ COMMITTED"):
+            # The later statements see the documents and the items of any commit that the first one waited for.
+            # A document that is first written after that is spared, with its items.
+            with transaction(connection):
+                connection.execute(statements.LOCK_DOCUMENTS, [key])
                 rows = connection.execute(statements.LOCK_DOCUMENTS, [key]).fetchall()
                 first_stamps = {first_stamp for _, first_stamp, _ in rows}
                 if attempted and not attempted & first_stamps:
@@ -123,68 +129,68 @@ class PostgresTables:
 
         return self._link.run(remove, again=remove)
 
+    def clear_old_bytes(self) -> None:
+        """Only a vacuum removes dead rows, and only the server's owner can remove its write-ahead log."""
+
     @contextmanager
     def snapshot(self) -> Iterator["PostgresTables"]:
         with self._link.snapshot() as link:
-            yield PostgresTables(link)
+            yield PostgresTables(link, self._query_prefix)
 
     def close(self) -> None:
         self._link.close()
 
     def _select(self, sql: str, values: Any, *, prepare: bool | None = None) -> list[tuple[Any, ...]]:
+        sql = self._query_prefix + sql
         return self._link.run(lambda db: db.execute(sql, values, binary=True, prepare=prepare).fetchall())
 
 
-def _write(connection: Connection, commit: Commit, values: dict[str, Any]) -> bool:
-    sql = statements.FIRST_COMMIT if commit.base_stamp is None else statements.NEXT_COMMIT
-    return bool(connection.execute(sql, values).rowcount)
+def _write(connection: Connection, wanted: Transaction) -> bool:
+    commits, checks = wanted
+    if len(commits) == 1 and not checks:
+        return write_commit(connection, commits[0])
+    with transaction(connection):
+        # In the order in which a delete locks them, so that the two never deadlock.
+        for each in sorted([*commits, *checks], key=lambda each: (each.key, each.name)):
+            if isinstance(each, Commit):
+                holds = write_commit(connection, each)
+            else:
+                holds = bool(connection.execute(statements.HAS_STAMP, each).rowcount)
+            if not holds:
+                raise psycopg.Rollback
+        return True
+    return False
 
 
-def _write_or_recognise(connection: Connection, commit: Commit, values: dict[str, Any]) -> bool:
+def _write_or_recognise(connection: Connection, wanted: Transaction) -> bool:
     """Writing first settles it.
 
     The write waits for the lost attempt if that is still running. Afterwards the document is no longer the base, so
     that attempt cannot land later. For that to hold, it has no ticket, which passes any reservation.
     """
-    return _write(connection, commit, values | {"ticket": None}) or bool(
-        connection.execute(statements.LANDED, values).rowcount
+    commits = [commit._replace(ticket=None) for commit in wanted.commits]
+    return _write(connection, Transaction(commits, wanted.checks)) or any(
+        has_landed(connection, commit) for commit in commits
     )
 
 
-def _values(commit: Commit) -> dict[str, Any]:
-    return _document_values(commit) | _item_values([commit])
+def _can_be_shared(wanted: Transaction) -> bool:
+    if wanted.checks or len(wanted.commits) != 1:
+        return False
+    [commit] = wanted.commits
+    return commit.base_stamp is not None and sum(len(item.body) for item in commit.items) <= _MAX_SHARED_COMMIT_BYTES
 
 
 def _document_rows(row: tuple[Any, ...]) -> DocumentRows:
     _, stamp, version, change_count, *snapshot, body, changes = row
-    return DocumentRows(stamp, version, change_count, Snapshot(*snapshot), body, changes)
+    return DocumentRows(stamp, version, change_count, SnapshotColumns(*snapshot), body, changes)
 
 
-def _document_values(commit: Commit) -> dict[str, Any]:
-    return commit._asdict() | commit.chain.snapshot._asdict() | {"change_count": commit.chain.change_count}
-
-
-def _item_values(commits: Sequence[Commit]) -> dict[str, Any]:
-    items = [item for commit in commits for item in commit.items]
-    return {
-        "item_stamps": [commit.stamp for commit in commits for _ in commit.items],
-        "logs": [item.log for item in items],
-        "numbers": [item.number for item in items],
-        "bodies": [item.body for item in items],
-        "changes": [item.change for item in items],
-        "texts": [folded_text(log, item) for commit in commits for log, _, new in commit.appends for item in new],
-    }
-
-
-def _size(commit: Commit) -> int:
-    return sum(len(item.body) for item in commit.items)
-
-
-def _pages(rows: Iterable[tuple[int, bytes, bytes]]) -> Iterator[list[tuple[int, bytes, bytes]]]:
+def _pages(rows: "Iterable[DraftRow]") -> "Iterator[list[DraftRow]]":
     page, size_bytes = [], 0
     for row in rows:
         page.append(row)
-        if (size_bytes := size_bytes + len(row[1])) >= PAGE_BYTES or len(page) == _PAGE_ITEMS:
+        if (size_bytes := size_bytes + len(row.body)) >= PAGE_BYTES or len(page) == _PAGE_ITEMS:
             yield page
             page, size_bytes = [], 0
     if page:

@@ -8,10 +8,10 @@ commit writes a new snapshot in its place when the chain is long, so that loadin
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from goalkit.core.search import fold
 from goalkit.errors import StoreError
-from goalkit.stores.base import Append, Head
-from goalkit.stores.format.parts import Document, Log
+from goalkit.stores.base import Append, Head, random_stamp
+from goalkit.stores.format.parts import Document
+from goalkit.stores.indexed import due_time, encoded_charge, wake_time
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ _MAX_CHAIN_BYTES = 100_000
 _SMALL_SNAPSHOT_BYTES = 200
 
 
-class Snapshot(NamedTuple):
+class SnapshotColumns(NamedTuple):
     """The columns of a document's row that only a snapshot sets. The indexed ones are among them.
 
     The changes since are on the items of `changes_log` whose numbers are above `changes_after`.
@@ -36,7 +36,7 @@ class Snapshot(NamedTuple):
 class Chain(NamedTuple):
     """A snapshot and the changes since, as much as the next commit needs to know of them."""
 
-    snapshot: Snapshot
+    snapshot: SnapshotColumns
     snapshot_bytes: int
     change_count: int = 0
     change_bytes: int = 0
@@ -46,22 +46,43 @@ class ItemRow(NamedTuple):
     log: str
     number: int
     body: bytes
-    change: bytes | None = None
+    change: bytes | None
+    charge: str | None
 
 
 class Commit(NamedTuple):
-    """A commit, encoded. `body` is the new snapshot, or None if the first of the `items` carries a change."""
+    """A commit, encoded. `body` is the new snapshot, or None if the first of the `items` carries a change.
+
+    With no `ticket` it passes any reservation.
+    """
 
     key: str
     name: str
     base_stamp: int | None
-    ticket: int
+    ticket: int | None
     stamp: int
     updated_at: float
+    due_at: float | None
+    wake_at: float | None
     chain: Chain
     body: bytes | None
     items: Sequence[ItemRow]
     appends: Sequence[Append]
+
+
+class Check(NamedTuple):
+    """A condition of a transaction: that a document which it does not change still has this stamp."""
+
+    key: str
+    name: str
+    stamp: int
+
+
+class Transaction(NamedTuple):
+    """Commits that all land, or none does."""
+
+    commits: Sequence[Commit]
+    checks: Sequence[Check] = ()
 
 
 class DocumentRows(NamedTuple):
@@ -70,7 +91,7 @@ class DocumentRows(NamedTuple):
     stamp: int
     format: int
     change_count: int
-    snapshot: Snapshot
+    snapshot: SnapshotColumns
     body: bytes
     changes: Sequence[bytes]
 
@@ -80,11 +101,6 @@ def hour_of(time: float) -> int:
     return int(time // 3600)
 
 
-def folded_text(log: Log[T], item: T) -> bytes:
-    """The form in which an item is searched."""
-    return fold(log.text(item)).encode() if log.text else b""
-
-
 def encode_commit(
     key: str,
     document: Document[T],
@@ -92,28 +108,36 @@ def encode_commit(
     value: T,
     appends: Sequence[Append],
     *,
-    ticket: int,
+    ticket: int | None,
     stamp: int,
     now: float,
 ) -> Commit:
     items = [
-        ItemRow(log.name, number, log.encode(item))
+        ItemRow(log.name, number, log.encode(item), None, encoded_charge(item))
         for log, first, new in appends
         for number, item in enumerate(new, first)
     ]
     log_name, last = next(((log.name, first + len(new) - 1) for log, first, new in appends if new), ("", 0))
-    snapshot = Snapshot(stamp, document.label(value), hour_of(now), log_name, last)
-    if base and base.chain and _can_extend(base.chain, snapshot):
-        old, change, body = base.chain, document.diff(base.value, value), None
-        items[0] = ItemRow(log_name, items[0].number, items[0].body, change)
+    snapshot, wake_at = SnapshotColumns(stamp, document.label(value), hour_of(now), log_name, last), wake_time(value)
+    old = base and base.chain
+    if base and isinstance(old, Chain) and _can_extend(old, snapshot) and wake_at == wake_time(base.value):
+        first, change, body = items[0], document.diff(base.value, value), None
+        items[0] = ItemRow(log_name, first.number, first.body, change, first.charge)
         chain = Chain(old.snapshot, old.snapshot_bytes, old.change_count + 1, old.change_bytes + len(change))
     else:
         body = document.encode(value)
         chain = Chain(snapshot, len(body))
-    return Commit(key, document.name, base.stamp if base else None, ticket, stamp, now, chain, body, items, appends)
+    base_stamp, due_at = base.stamp if base else None, due_time(value)
+    return Commit(key, document.name, base_stamp, ticket, stamp, now, due_at, wake_at, chain, body, items, appends)
 
 
-def _can_extend(chain: Chain, new: Snapshot) -> bool:
+def encode_snapshot(key: str, document: Document[T], base_stamp: int | None, value: T, updated_at: float) -> Commit:
+    """A commit that writes a whole value which comes from elsewhere: an import, an upgrade or a redaction."""
+    commit = encode_commit(key, document, None, value, [], ticket=None, stamp=random_stamp(), now=updated_at)
+    return commit._replace(base_stamp=base_stamp)
+
+
+def _can_extend(chain: Chain, new: SnapshotColumns) -> bool:
     """Whether a change will do, in place of the snapshot `new`."""
     old = chain.snapshot
     return (

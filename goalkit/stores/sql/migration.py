@@ -1,8 +1,10 @@
-"""The second half of a migration from format 1: upgrading each goal and its journal.
+"""The second half of a migration: upgrading each goal and its journal.
 
-The first half is one short transaction, in a database's `schema.py`. It renames the tables, which makes every
-worker of the earlier release fail, and marks each goal as format 1. From then on each goal is upgraded in a
-transaction of its own, by whoever reads it first. So a kill loses nothing, and no worker waits for the whole store.
+The first half is one short transaction, in a database's `schema.py`. It changes the tables and their version, which
+makes every worker of an earlier release fail. From then on each goal is upgraded in a transaction of its own, by
+whoever reads it first. So a kill loses nothing, and no worker waits for the whole store.
+
+A goal of format 1 is written anew, with its journal. One of format 2 only lacks what `indexed.py` gives.
 """
 
 import logging
@@ -11,12 +13,12 @@ from contextlib import closing
 
 from goalkit.errors import StoreError
 from goalkit.stores.base import FORMAT_VERSION
-from goalkit.stores.draft import ConversationDraft, updated_at
-from goalkit.stores.format.goal import GOAL, JOURNAL, RECORDS
+from goalkit.stores.draft import ConversationDraft, DraftRow, updated_at
+from goalkit.stores.format.goal import GOAL, JOURNAL, RECORDS, StoredGoal
 from goalkit.stores.format.parts import Log
 from goalkit.stores.format.upgrade import upgrade_goal
-from goalkit.stores.races import random_stamp
-from goalkit.stores.sql.commits import damaged, encode_commit
+from goalkit.stores.indexed import encoded_charge
+from goalkit.stores.sql.commits import DocumentRows, damaged, decode_head, encode_snapshot
 from goalkit.stores.sql.tables import Tables
 
 log = logging.getLogger("goalkit.stores")
@@ -28,14 +30,14 @@ _PAGE_ITEMS = 1000
 def upgrade_all(tables: Tables) -> None:
     """Upgrade every goal that can be read, and name the others."""
     after = ""
-    while keys := tables.keys_of_format(1, after, _PAGE_KEYS):
+    while keys := tables.older_goals(after, _PAGE_KEYS):
         for key in keys:
             try:
                 upgrade_conversation(tables, key)
             except StoreError as error:
                 if error.code != "store_damaged":
                     raise
-                log.warning("%r: the goal is damaged, and was left in format 1", key)
+                log.warning("%r: the goal is damaged, and was left in its older format", key)
         after = keys[-1]
 
 
@@ -46,26 +48,41 @@ def upgrade_conversation(tables: Tables, key: str) -> None:
             rows = old.document(key, GOAL.name, None)
             if rows is None or rows.format == FORMAT_VERSION:
                 return
-            goal = GOAL.decode(_upgrade_into(draft, old, key, rows.body))
-        commit = encode_commit(key, GOAL, None, goal, [], ticket=0, stamp=random_stamp(), now=updated_at(GOAL, goal))
-        tables.write_conversation(key, [commit._replace(base_stamp=rows.stamp)], draft)
+            goal = (from_format_1 if rows.format == 1 else _from_format_2)(draft, old, key, rows)
+        tables.write_conversation(key, [encode_snapshot(key, GOAL, rows.stamp, goal, updated_at(GOAL, goal))], draft)
 
 
-def _upgrade_into(draft: ConversationDraft, old: Tables, key: str, goal_body: bytes) -> bytes:
+def from_format_1(draft: ConversationDraft, old: Tables, key: str, rows: DocumentRows) -> StoredGoal:
     """Put the upgraded items in the draft, and return the upgraded goal."""
 
     def read_record(number: int) -> bytes | None:
         return old.bodies(key, RECORDS.name, [number])[0]
 
+    goal_body = rows.body
     try:
-        for part, number, body in upgrade_goal(key, goal_body, _journal(old, key), read_record):
+        for part, number, body in upgrade_goal(key, rows.body, _journal(old, key), read_record):
             if isinstance(part, Log):
-                draft.add_row(GOAL, part, number, body, b"")
+                draft.add_row(GOAL, part, DraftRow(number, body, charge=_charge(body) if part is JOURNAL else None))
             else:
                 goal_body = body
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
         raise damaged(key, GOAL, f"it cannot be upgraded from format 1 ({error!r})") from error
-    return goal_body
+    return GOAL.decode(goal_body)
+
+
+def _from_format_2(draft: ConversationDraft, old: Tables, key: str, rows: DocumentRows) -> StoredGoal:
+    goal = decode_head(key, GOAL, rows).value
+    for number, body in _journal(old, key):
+        if charge := _charge(body):
+            draft.add_row(GOAL, JOURNAL, DraftRow(number, body, charge=charge))
+    return goal
+
+
+def _charge(entry_body: bytes) -> str | None:
+    try:
+        return encoded_charge(JOURNAL.decode(entry_body)) if b'tokens"' in entry_body else None
+    except StoreError:  # the audit reports a damaged entry, which must not stop a migration
+        return None
 
 
 def _journal(tables: Tables, key: str) -> Iterator[tuple[int, bytes]]:

@@ -1,16 +1,18 @@
 """What a database must do for `SqlStore`. Everything here is in rows and bytes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
+from goalkit.stores.base import FORMAT_VERSION, KeyFilter
 from goalkit.stores.format.parts import Log
 from goalkit.stores.poller import DocumentId
-from goalkit.stores.selection import Selection
-from goalkit.stores.sql.commits import Commit, DocumentRows
+from goalkit.stores.sql.commits import Commit, DocumentRows, Transaction, hour_of
 
 if TYPE_CHECKING:
     from goalkit.stores.draft import ConversationDraft
+
+IS_OLDER_GOAL = f"name = 'goal' AND format < {FORMAT_VERSION}"
 
 
 class Tables(Protocol):
@@ -21,7 +23,12 @@ class Tables(Protocol):
 
     def document(self, key: str, name: str, known_stamp: int | None) -> DocumentRows | None: ...
 
-    def scan(self, name: str, selection: Selection, limit: int) -> Sequence[tuple[str, DocumentRows]]: ...
+    def scan(self, name: str, keys: KeyFilter, limit: int) -> Sequence[tuple[str, DocumentRows]]: ...
+
+    def due_keys(self, prefix: str, now: float, limit: int) -> Sequence[str]: ...
+
+    def sum_charges(self, prefix: str, since: float, until: float) -> Sequence[float | None]:
+        """The sum of each of the `AMOUNTS`."""
 
     def stamps(self, documents: Collection[DocumentId]) -> Mapping[DocumentId, int]: ...
 
@@ -30,16 +37,19 @@ class Tables(Protocol):
 
     def find(self, key: str, log: Log[Any], numbers: range, needle: bytes, limit: int) -> Sequence[int]: ...
 
-    def keys_of_format(self, version: int, after: str, limit: int) -> Sequence[str]:
-        """The first keys above `after` that have a document still in this format."""
+    def older_goals(self, after: str, limit: int) -> Sequence[str]:
+        """The first keys above `after` whose goals are still in an older format."""
 
     def last_number(self, key: str, log: str) -> int: ...
 
-    def write(self, commit: Commit, began: float) -> bool:
-        """Returns whether the commit landed."""
+    def write(self, transaction: Transaction, began: float) -> bool:
+        """Returns whether it landed."""
 
-    def write_together(self, commits: Sequence[Commit], began: float) -> Mapping[int, bool]:
-        """Write in one transaction, and give by stamp whether each landed. One left out needs a `write` of its own."""
+    def write_together(self, transactions: Sequence[Transaction], began: float) -> Mapping[int, bool]:
+        """Write them with one wait for the disk, and give whether each landed, by the stamp of its first commit.
+
+        One that is left out needs a `write` of its own.
+        """
 
     def reserve(self, key: str, name: str, ticket: int, seconds: float) -> bool: ...
 
@@ -51,7 +61,34 @@ class Tables(Protocol):
 
     def delete(self, key: str, updated_before: float | None) -> bool: ...
 
+    def clear_old_bytes(self) -> None:
+        """Remove from the database's files what has been written over, if the database lets a client do so."""
+
     def snapshot(self) -> AbstractContextManager["Tables"]:
         """The same tables, to be read as they are now."""
 
     def close(self) -> None: ...
+
+
+def conditions(keys: KeyFilter, placeholder: Callable[[str], str], table: str = "") -> tuple[str, dict[str, object]]:
+    """A WHERE clause that both databases understand, and its parameters by name.
+
+    A filter on more than the key is for the `table` of documents, under the alias `document`.
+    """
+    before = keys.updated_before
+    values: dict[str, object] = {
+        "lowest_key": keys.lowest_key,
+        "past_key": keys.key_past_prefix,
+        "label": keys.label,
+        "hour": None if before is None else hour_of(before),
+        "before": before,
+    }
+    clauses = {
+        "lowest_key": "key >= {}",
+        "past_key": "key < {}",
+        "label": "label = {}",
+        "hour": "updated_hour <= {}",
+        "before": f"NOT EXISTS (SELECT 1 FROM {table} WHERE key = document.key AND updated_at >= {{}})",
+    }
+    given = {parameter: value for parameter, value in values.items() if value is not None}
+    return " AND ".join(clauses[parameter].format(placeholder(parameter)) for parameter in given), given

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from goalkit.errors import StoreError
 from goalkit.process.forks import reset_after_fork
-from goalkit.stores.sql.commits import Commit
+from goalkit.stores.base import CommitArguments
+from goalkit.stores.sql.commits import Transaction
 from goalkit.stores.sql.tables import Tables
 
 T = TypeVar("T")
@@ -25,17 +26,17 @@ _MAX_SHARED_COMMITS = 256
 
 
 class _Request(NamedTuple):
-    arguments: tuple[Any, ...]
+    commits: Sequence[CommitArguments]
     began: float
-    answer: "asyncio.Future[Commit | None]"
+    answer: "asyncio.Future[Transaction | None]"
 
 
-# A commit that landed, None for one that lost its race, or what went wrong.
-_Outcome: TypeAlias = tuple[_Request, Commit | Exception | None]
+# A transaction that landed, None for one that lost its race, or what went wrong.
+_Outcome: TypeAlias = tuple[_Request, Transaction | Exception | None]
 
 
 class StoreThreads:
-    def __init__(self, tables: Tables, encode: Callable[..., Commit]) -> None:
+    def __init__(self, tables: Tables, encode: Callable[[Sequence[CommitArguments]], Transaction]) -> None:
         self._tables, self._encode = tables, encode
         self.reset()
         reset_after_fork(self)
@@ -51,9 +52,8 @@ class StoreThreads:
     def call(self, method: Callable[..., T], arguments: tuple[Any, ...], *, writes: bool) -> "asyncio.Future[T]":
         return asyncio.wrap_future((self._writers if writes else self._readers).submit(method, *arguments))
 
-    def commit(self, arguments: tuple[Any, ...]) -> "asyncio.Future[Commit | None]":
-        """Takes the arguments of `Store.commit`."""
-        request = _Request(arguments, time.monotonic(), asyncio.get_running_loop().create_future())
+    def commit(self, commits: Sequence[CommitArguments]) -> "asyncio.Future[Transaction | None]":
+        request = _Request(commits, time.monotonic(), asyncio.get_running_loop().create_future())
         with self._lock:
             if not self._queue or len(self._queue) == _MAX_SHARED_COMMITS:
                 self._queue = []
@@ -69,26 +69,26 @@ class StoreThreads:
         encoded = []
         for request in requests:
             try:
-                encoded.append((request, self._encode(*request.arguments)))
+                encoded.append((request, self._encode(request.commits)))
             except Exception as error:
                 outcomes.append((request, error))
         try:
-            landed = self._tables.write_together([commit for _, commit in encoded], requests[0].began)
+            landed = self._tables.write_together([each for _, each in encoded], requests[0].began)
         except Exception as error:
             if isinstance(error, StoreError) and error.code == "write_in_doubt":
                 _answer(outcomes + [(request, error) for request, _ in encoded])
                 return
             landed = {}  # one bad commit must not fail the others, so each now tries alone
-        for request, commit in encoded:
-            if commit.stamp in landed:
-                outcomes.append((request, commit if landed[commit.stamp] else None))
+        for request, transaction in encoded:
+            if transaction.commits and (stamp := transaction.commits[0].stamp) in landed:
+                outcomes.append((request, transaction if landed[stamp] else None))
             else:
-                self._writers.submit(self._write_alone, request, commit)
+                self._writers.submit(self._write_alone, request, transaction)
         _answer(outcomes)
 
-    def _write_alone(self, request: _Request, commit: Commit) -> None:
+    def _write_alone(self, request: _Request, transaction: Transaction) -> None:
         try:
-            _answer([(request, commit if self._tables.write(commit, request.began) else None)])
+            _answer([(request, transaction if self._tables.write(transaction, request.began) else None)])
         except Exception as error:
             _answer([(request, error)])
 

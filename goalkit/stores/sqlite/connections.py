@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
 from goalkit.errors import StoreError
@@ -21,12 +22,15 @@ _SETTINGS = (
     "PRAGMA secure_delete = ON",  # or deleted text would stay in the file's free pages
 )
 
+_creation_lock = threading.Lock()
+
 
 class Connections:
     """One connection writes. Each reader has another, so that no read waits for a write."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, views: Mapping[int, str]) -> None:
+        self._path, self._views = path, views
+        _create_private(path)
         self.locks = FileLocks(path)
         self.all: list[sqlite3.Connection] = []
         self.idle_readers: list[sqlite3.Connection] = []
@@ -54,6 +58,8 @@ class Connections:
         except IndexError:
             self.check_files()  # or connecting would make a new file
             reader = self._connect()
+            if self._views and (script := self._views.get(format_of(reader, self._path))):
+                reader.executescript(script)
         keep_trying(self.locks.begin_read, time.monotonic())
         return reader
 
@@ -170,6 +176,13 @@ def check_same_file(name: str, opened: os.stat_result) -> None:
 
 def not_a_store(path: str) -> StoreError:
     return StoreError(f"{path} is not a goalkit store; it was left as it is.", code="not_a_store")
+
+
+def _create_private(path: str) -> None:
+    """SQLite would make a file that everyone can read. It gives the side files this one's mode."""
+    # To close a file drops this process's locks on it, so no other thread may connect in between.
+    with _creation_lock, suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
 
 def _connect(path: str) -> sqlite3.Connection:

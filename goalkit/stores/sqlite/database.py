@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ from goalkit.stores.sqlite.connections import (
 
 T = TypeVar("T")
 
+EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+
 _FORK_WAIT_SECONDS = 2.0
 
 _INHERITED_PATHS: set[str] = set()
@@ -29,7 +32,9 @@ _INHERITED_PATHS: set[str] = set()
 class Database:
     """It connects when it is first used. It closes its connections before a fork, since a child must inherit none."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, views: Mapping[int, str] | None = None) -> None:
+        """`views` has, for an older format, the script that each reader of such a file runs first."""
+        self._views = views or {}
         self.path = os.path.realpath(path)  # SQLite puts its log beside the file that a link leads to
         if not os.path.isdir(folder := os.path.dirname(self.path)):
             raise StoreError(f"The store {self.path} cannot be made: there is no folder {folder}.")
@@ -104,6 +109,15 @@ class Database:
             self._write_lock.release()
         return results[0]
 
+    def empty_log(self) -> None:
+        """Move the write-ahead log into the file and cut it to nothing, once the readers that need it have ended."""
+
+        def attempt() -> bool:
+            self.write(lambda _: None, time.monotonic(), then=EMPTY_LOG)
+            return not os.path.getsize(self.path + "-wal")
+
+        keep_trying(attempt, time.monotonic())
+
     def disconnect(self) -> None:
         """Close the connections, unless they are in use. The next use opens others."""
         with self._lock:
@@ -165,7 +179,7 @@ class Database:
             )
         if self._file:
             check_same_file(self.path, self._file)
-        self._connections = Connections(self.path)
+        self._connections = Connections(self.path, self._views)
         self._file = self._connections.file
         return self._connections
 

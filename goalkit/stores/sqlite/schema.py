@@ -5,6 +5,7 @@ import time
 
 from goalkit.stores.base import FORMAT_VERSION
 from goalkit.stores.sql.commits import hour_of
+from goalkit.stores.sql.tables import IS_OLDER_GOAL
 from goalkit.stores.sqlite.connections import APPLICATION_ID, format_of
 from goalkit.stores.sqlite.database import Database
 
@@ -20,7 +21,7 @@ _DOCUMENTS = (
     "CREATE INDEX documents_by_hour ON documents (name, updated_hour)",
     "CREATE TABLE snapshots (key TEXT, name TEXT, body BLOB, PRIMARY KEY (key, name))",
 )
-_NEW = (
+_FORMAT_2 = (
     *_DOCUMENTS,
     """CREATE TABLE log_items (
         key TEXT, log TEXT, number INTEGER, body BLOB, change BLOB, PRIMARY KEY (key, log, number)
@@ -40,21 +41,48 @@ _FROM_FORMAT_1 = (
     "ALTER TABLE log_items ADD COLUMN change BLOB",
     "ALTER TABLE texts RENAME TO search_runs",
 )
-_STATEMENTS_BY_FORMAT = {0: _NEW, 1: _FROM_FORMAT_1}
+# `indexed.py` explains these columns. Until a goal is upgraded it counts as due, so that a worker will look at it.
+_FROM_FORMAT_2 = (
+    "ALTER TABLE documents ADD COLUMN due_at REAL",
+    "ALTER TABLE documents ADD COLUMN wake_at REAL",
+    "UPDATE documents SET due_at = 0, wake_at = 0 WHERE name = 'goal' AND label = 'active'",
+    "CREATE INDEX documents_by_wake ON documents (wake_at) WHERE wake_at IS NOT NULL",
+    f"CREATE INDEX documents_to_upgrade ON documents (key) WHERE {IS_OLDER_GOAL}",
+    "ALTER TABLE log_items ADD COLUMN charge TEXT",
+    "ALTER TABLE log_items ADD COLUMN charged_at REAL",
+    "CREATE INDEX log_items_by_charge ON log_items (key, charged_at, charge) WHERE charged_at IS NOT NULL",
+)
+_STATEMENTS_BY_FORMAT = {0: _FORMAT_2 + _FROM_FORMAT_2, 1: _FROM_FORMAT_1 + _FROM_FORMAT_2, 2: _FROM_FORMAT_2}
+
+# How a reader that must not migrate sees format 1. A goal is as old as its last entry, which begins {"at":TIME.
+FORMAT_1_VIEWS = """
+CREATE TEMP VIEW documents AS SELECT
+    key, name, stamp, CASE name WHEN 'goal' THEN 1 ELSE 2 END AS format, 0 AS change_count, stamp AS snapshot_stamp,
+    label, 0 AS updated_hour, '' AS changes_log, 0 AS changes_after, coalesce((
+        SELECT CAST(substr(CAST(body AS TEXT), 7, 30) AS REAL) FROM items
+        WHERE key = sheets.key AND log = 'journal' AND sheets.name = 'goal' ORDER BY number DESC LIMIT 1
+    ), strftime('%s') + 0) AS updated_at
+FROM sheets;
+CREATE TEMP VIEW snapshots AS SELECT key, name, body FROM sheets;
+CREATE TEMP VIEW log_items AS SELECT *, NULL AS change FROM items;
+CREATE TEMP VIEW search_runs AS SELECT * FROM texts;
+"""
 
 
-def prepare(database: Database) -> bool:
-    """Lay out an empty file, or migrate an old one. Returns whether this call migrated it."""
+def format_version(database: Database) -> int:
+    return database.read(lambda connection: format_of(connection, database.path))
 
-    def bring_up_to_date(connection: sqlite3.Connection) -> bool:
+
+def prepare(database: Database) -> int | None:
+    """Lay out an empty file, or migrate an old one. If this call migrated it, it returns the format that it had."""
+
+    def bring_up_to_date(connection: sqlite3.Connection) -> int | None:
         version, now = format_of(connection, database.path), time.time()
         if version == FORMAT_VERSION:  # another process was quicker
-            return False
+            return None
         for statement in _STATEMENTS_BY_FORMAT[version]:
             connection.execute(statement, {"now": now, "hour": hour_of(now)})
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        return version > 0
+        return version or None
 
-    if database.read(lambda connection: format_of(connection, database.path)) == FORMAT_VERSION:
-        return False
-    return database.write(bring_up_to_date, time.monotonic())
+    return None if format_version(database) == FORMAT_VERSION else database.write(bring_up_to_date, time.monotonic())

@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 
 from goalkit.errors import StoreError
 from goalkit.stores.format.parts import Log
-from goalkit.stores.sql.commits import Commit, folded_text
+from goalkit.stores.indexed import folded_text
+from goalkit.stores.sql.commits import Commit
 
 # A key, the name of a log, the number of the first item, and the texts.
 Run: TypeAlias = tuple[str, str, int, bytes]

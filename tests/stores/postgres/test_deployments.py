@@ -44,16 +44,16 @@ def test_another_stores_tables_later_in_the_search_path_are_left_alone(postgres_
     assert (keys(two_schemas), keys(postgres_target)) == (["first"], ["later"])
 
 
-def test_tables_that_the_last_release_used_later_in_the_path_stay_in_use(postgres_target, two_schemas, release, caplog):
-    release.run("-c", "import sys, goalkit; goalkit.open_store(sys.argv[1])", postgres_target)
-    release.run("-c", CREATE, two_schemas)
+def test_format_1s_tables_later_in_the_path_stay_in_use(postgres_target, two_schemas, first_release, caplog):
+    first_release.run("-c", "import sys, goalkit; goalkit.open_store(sys.argv[1])", postgres_target)
+    first_release.run("-c", CREATE, two_schemas)
     assert keys(two_schemas) == keys(two_schemas) == keys(postgres_target) == ["chat"]
     assert "earlier release" in caplog.text
     assert run_sql(two_schemas, "SELECT 1 FROM pg_class WHERE relnamespace = current_schema::regnamespace") == []
 
 
-def test_a_migration_keeps_grants_and_partitions(postgres_target, release):
-    release.run("-c", "import sys, goalkit; goalkit.open_store(sys.argv[1])", postgres_target)
+def test_a_migration_keeps_grants_and_partitions(postgres_target, first_release):
+    first_release.run("-c", "import sys, goalkit; goalkit.open_store(sys.argv[1])", postgres_target)
     for name in ("goalkit_sheets", "goalkit_items"):
         run_sql(
             postgres_target,
@@ -62,7 +62,7 @@ def test_a_migration_keeps_grants_and_partitions(postgres_target, release):
             f"CREATE TABLE {name}_0 PARTITION OF {name} FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
             f"GRANT SELECT ON {name} TO PUBLIC",
         )
-    release.run("-c", CREATE, postgres_target)
+    first_release.run("-c", CREATE, postgres_target)
     with goalkit.open_store(postgres_target) as store:
         assert goalkit.Runtime(store, "chat").pause().objective == "Old work"
     granted = "SELECT has_table_privilege('public', 'goalkit_documents', 'SELECT')"
@@ -147,8 +147,8 @@ def test_a_setting_turns_preparing_off(postgres_target, setting, prepares):
     assert bool(count) == prepares
 
 
-def test_a_session_that_cannot_migrate_says_who_can(postgres_target, release):
-    release.run("-c", CREATE, postgres_target)
+def test_a_session_that_cannot_migrate_says_who_can(postgres_target, first_release):
+    first_release.run("-c", CREATE, postgres_target)
     with pytest.raises(goalkit.StoreError, match="owner of its tables"):
         goalkit.open_store(postgres_target + "%20-cdefault_transaction_read_only%3Don")
     assert keys(postgres_target) == ["chat"]

@@ -56,7 +56,7 @@ def test_commits_that_arrive_together_share_one_transaction(opened):
     with patch.object(opened._tables, "write", wraps=opened._tables.write) as write_alone:
         heads, sizes = commit_together(opened, commits)
     assert sizes == [8]
-    assert {call.args[0].key for call in write_alone.call_args_list} <= {"first"}
+    assert {call.args[0].commits[0].key for call in write_alone.call_args_list} <= {"first"}
     for number, (key, head) in enumerate(zip("abcdefgh", heads, strict=True)):
         assert opened.load(key, MAIN, None) == head
         assert opened.find(key, NOTES, range(1, 2), f"note {number}", 1) == [1]

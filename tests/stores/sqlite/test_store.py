@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import goalkit
+from goalkit.stores.base import KeyFilter
+from goalkit.stores.draft import ConversationDraft
 from goalkit.stores.format.parts import Document, Log
-from goalkit.stores.selection import Selection
 from tests.stores.databases import run_sql
 
 # The kernel refuses to grow any file past the limit, as it does on a full disk. Then room is made.
@@ -157,9 +158,10 @@ def test_no_text_is_encoded_or_folded_under_the_write_lock(sqlite_target):
     with goalkit.open_store(sqlite_target) as store:
         assert store.commit("a", document, None, "value", [(notes, 1, ["note"] * 20)])
         assert asyncio.run(store.run_async(store.commit, ("b", document, None, "value", [(notes, 1, ["note"] * 20)])))
-        with store.import_transaction("c") as draft:
+        with closing(ConversationDraft()) as draft:
             draft.append(document, notes, ["note"] * 20)
             draft.put(document, "value")
+            assert store.add("c", draft)
     assert calls.count(str) == 60
 
 
@@ -181,11 +183,11 @@ def test_a_damaged_record_stops_no_later_commit_or_search(sqlite_target):
 @pytest.mark.parametrize(
     "selection",
     [
-        Selection(prefix="tenant-07/"),
-        Selection(after="tenant-29/"),
-        Selection(label="paused"),
-        Selection(label="active", prefix="tenant-07/"),
-        Selection(updated_before=7200),
+        KeyFilter(prefix="tenant-07/"),
+        KeyFilter(after="tenant-29/"),
+        KeyFilter(label="paused"),
+        KeyFilter(label="active", prefix="tenant-07/"),
+        KeyFilter(updated_before=7200),
     ],
     ids=["prefix", "after", "status", "status and prefix", "age"],
 )
@@ -195,7 +197,8 @@ def test_a_listing_steps_over_no_conversation_that_it_leaves_out(sqlite_target, 
             sqlite_target,
             """WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 29999)
             INSERT INTO documents SELECT printf('tenant-%02d/%d', n / 1000, n), 'goal', 1, 2, iif(n < 29990, 1e9, 1), 0,
-                1, iif(n < 29990, 'active', 'paused'), iif(n < 29990, 277777, 0), '', 0, 0, 0 FROM numbers""",
+                1, iif(n < 29990, 'active', 'paused'), iif(n < 29990, 277777, 0), '', 0, 0, 0, NULL, NULL
+            FROM numbers""",
         )
         steps = []
         [reader] = store._tables._database._connections.idle_readers

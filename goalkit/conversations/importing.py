@@ -1,18 +1,28 @@
-"""Reads an export of any version, once through."""
+"""Importing an export of any version, which is read once through."""
 
+import io
+import logging
+import uuid
 from collections.abc import Iterator
-from typing import Any, TextIO, TypeVar
+from contextlib import closing
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 import msgspec
+from attrs import evolve
 
-from goalkit.errors import InputError, StoreError
-from goalkit.stores.format.context import CONTEXT
-from goalkit.stores.format.conversation import DOCUMENTS, Documents
-from goalkit.stores.format.export import END, EXPORT_FORMAT, EXPORT_VERSION, Header, Line
-from goalkit.stores.format.export_checks import ReferenceChecker
-from goalkit.stores.format.goal import RECORDS
+from goalkit.context.stored import CONTEXT, ContextHeader
+from goalkit.conversations.contents import DOCUMENTS, Documents
+from goalkit.conversations.export import END, EXPORT_FORMAT, Header, Line, require_binary
+from goalkit.conversations.import_checks import ReferenceChecker
+from goalkit.errors import ConflictError, InputError, StoreError
+from goalkit.stores.base import FORMAT_VERSION, Store
+from goalkit.stores.draft import ConversationDraft
+from goalkit.stores.format.goal import GOAL, JOURNAL, PAST_GOALS, RECORDS, StoredGoal
 from goalkit.stores.format.parts import Document, Log, Part
-from goalkit.stores.format.upgrade import OLD_GOAL, OLD_JOURNAL
+from goalkit.stores.format.upgrade import OLD_GOAL, OLD_JOURNAL, GoalUpgrade
+from goalkit.stores.reading import key_of, store_of
+
+log = logging.getLogger("goalkit")
 
 T = TypeVar("T")
 
@@ -26,6 +36,7 @@ _DOCUMENTS_BY_VERSION: dict[int, Documents] = {
         CONTEXT: DOCUMENTS[CONTEXT],
     },
     2: DOCUMENTS,
+    3: DOCUMENTS,
 }
 
 
@@ -75,8 +86,8 @@ class ExportReader:
         header = self._parse(text, Header, "it is not the header of a goalkit export")
         if header.format != EXPORT_FORMAT or header.version < 1:
             raise self.error("it is not the header of a goalkit export")
-        if header.version > EXPORT_VERSION:
-            message = f"The export has version {header.version}, newer than {EXPORT_VERSION}. Upgrade goalkit."
+        if header.version > FORMAT_VERSION:
+            message = f"The export has version {header.version}, newer than {FORMAT_VERSION}. Upgrade goalkit."
             raise InputError(message, code="export_too_new")
         return header
 
@@ -112,6 +123,54 @@ class ExportReader:
             raise self.error(problem)
         self._value_count += 1
         return value
+
+
+def import_conversation(store: Store, file: BinaryIO, *, key: str | None = None) -> str:
+    """Add the conversation in an export, under its own key or `key`, and return the key. It is all or nothing.
+
+    An export of any earlier release is upgraded. A key that is in use raises `ConflictError`. A bad file raises a
+    `ValueError` that names the line.
+    """
+    require_binary(file)
+    # Bad bytes are let through here, so that the reader can say which line has them.
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+    try:
+        reader = ExportReader(text)
+        key = key_of(reader.key if key is None else key)
+        with closing(ConversationDraft()) as draft:
+            for document, value, lengths in reader.documents():
+                if document is OLD_GOAL:
+                    _upgrade_goal(reader, draft, value)
+                else:
+                    _copy_document(reader, draft, document, value, lengths)
+            if not store_of(store).add(key, draft):
+                message = f"The store already has a conversation {key!r}. Delete it first, or choose another key."
+                raise ConflictError(message, code="key_taken")
+    finally:
+        text.detach()  # the file is the caller's to close
+    log.info("%r: imported", key)
+    return key
+
+
+def _copy_document(
+    reader: ExportReader, draft: ConversationDraft, document: Document[Any], value: object, lengths: dict[Log[Any], int]
+) -> None:
+    if isinstance(value, ContextHeader):  # a live Context must not take this for the one that it has cached
+        value = evolve(value, identity=uuid.uuid4().hex)
+    for part, length in lengths.items():
+        draft.append(document, part, reader.items(part, length))
+    draft.put(document, value)
+
+
+def _upgrade_goal(reader: ExportReader, draft: ConversationDraft, old: StoredGoal) -> None:
+    draft.append(GOAL, RECORDS, reader.items(RECORDS, old.state.last_record))
+    upgrade = GoalUpgrade(reader.key, lambda number: draft.body(RECORDS, number))
+    for number, old_entry in enumerate(reader.items(OLD_JOURNAL, old.entries), 1):
+        entry, past_goal = upgrade.entry(number, old_entry)
+        draft.append(GOAL, JOURNAL, [entry])
+        if past_goal:
+            draft.append(GOAL, PAST_GOALS, [past_goal])
+    draft.put(GOAL, upgrade.goal(old))
 
 
 def _named(line: Line) -> str:

@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goalkit
-from goalkit.stores.conversations import prune_conversations
-from goalkit.stores.selection import Selection
+from goalkit.conversations.listing import prune_conversations
+from goalkit.stores.base import KeyFilter
+from goalkit.testing import ScriptedAgent, ScriptedVerifier
 from tests.stores.databases import run_sql, table
 
 HELLO = [{"role": "user", "content": "Hello"}]
+DONE = {"status": "complete", "reason": "Done."}
 DAY = 86_400
 KEY_TEXT = st.text("\x01a%_\ud7ff\ue000\U0010ffff", max_size=3)
 
@@ -43,7 +45,7 @@ def aged(any_store, monkeypatch):
 
 @given(KEY_TEXT.filter(bool), KEY_TEXT, KEY_TEXT)
 def test_the_bounds_of_a_selection_hold_exactly_its_keys(key, prefix, after):
-    selection = Selection(prefix=prefix, after=after)
+    selection = KeyFilter(prefix=prefix, after=after)
     is_within = selection.lowest_key <= key and (selection.key_past_prefix is None or key < selection.key_past_prefix)
     assert is_within == (key.startswith(prefix) and key > after)
 
@@ -82,7 +84,7 @@ def test_a_bad_option_is_refused_at_the_call(store, options):
 def test_a_listing_from_memory_looks_at_each_conversation_once(store, monkeypatch):
     create(store, *(f"k{number}" for number in range(300)))
     looks = []
-    monkeypatch.setattr("goalkit.stores.conversations._PAGE_DOCUMENTS", 10)
+    monkeypatch.setattr("goalkit.conversations.listing._PAGE_DOCUMENTS", 10)
     monkeypatch.setattr("goalkit.stores.memory._is_older", lambda *_: looks.append(None) is None)
     assert len(keys(store)) == len(looks) == 300
 
@@ -99,24 +101,37 @@ def test_a_damaged_conversation_is_named_and_kept_and_the_listing_goes_on(durabl
             True,
         )
         assert keys(store, status="active", limit=2) == ["a", "c"]
-        assert [key for key, _ in prune_conversations(store, time.time() + 1)] == ["a", "c"]
+        assert [key for key, _ in prune_conversations(store, time.time() + 1, status="active")] == ["a", "c"]
         assert goalkit.delete_conversation(store, "b")
 
 
-def test_a_prune_deletes_what_its_dry_run_named(aged):
-    named = [*prune_conversations(aged, time.time() - DAY, dry_run=True)]
-    assert (len(named), len(keys(aged))) == (3, 5)
-    assert [*prune_conversations(aged, time.time() - DAY)] == named
-    assert keys(aged) == ["new context", "new goal"]
+def test_a_prune_spares_all_that_is_unfinished_unless_its_status_is_named(any_store):
+    def pruned(**options):
+        named = [*prune_conversations(any_store, time.time() + 1, dry_run=True, **options)]
+        assert [*prune_conversations(any_store, time.time() + 1, **options)] == named
+        return [key for key, _ in named]
+
+    create(any_store, "active", "cleared", "complete", "in review", "paused")
+    goalkit.Runtime(any_store, "cleared").clear()
+    goalkit.Runtime(any_store, "paused").pause()
+    for key, verifier in ("complete", ScriptedVerifier(True)), ("in review", goalkit.ask_for_review):
+        goalkit.run(goalkit.Runtime(any_store, key, verifier=verifier), ScriptedAgent(DONE))
+    goalkit.Context(any_store, "context").extend(HELLO)
+    goalkit.Runtime(any_store, "standing words").set_standing_words("Be brief.")
+
+    assert pruned() == ["cleared", "complete"]
+    assert pruned(status="paused") == ["in review", "paused"]
+    assert pruned(status="none") == ["context", "standing words"]
+    assert keys(any_store) == ["active"]
 
 
-def test_a_prune_keeps_a_conversation_that_changed_after_it_was_listed(aged):
-    pruning = prune_conversations(aged, time.time() - DAY)
-    assert next(pruning)[0] == "old"
-    goalkit.Runtime(aged, "old paused").resume()
-    create(aged, "old context")
+def test_a_prune_keeps_a_conversation_that_changed_after_it_was_listed(any_store):
+    create(any_store, "a", "b", "c")
+    pruning = prune_conversations(any_store, time.time(), status="active")
+    assert next(pruning)[0] == "a"
+    goalkit.Runtime(any_store, "b").record_user("Hello")
+    goalkit.Context(any_store, "c").extend(HELLO)
     assert [*pruning] == []
-    assert goalkit.Context(aged, "old context").view(tags=False) == HELLO
 
 
 def test_a_stores_listener_hears_every_key_until_it_is_removed(store):

@@ -7,9 +7,9 @@ import pytest
 
 import goalkit
 from goalkit.runtime.internal import InternalRuntime
+from tests.conversations.test_conversations import MESSAGES, converse, runtime_of
 from tests.stores.formats.mutations import import_and_use, mutated
 from tests.stores.formats.survey import exported, load
-from tests.stores.test_conversations import MESSAGES, converse, runtime_of
 
 
 def seen(store, key="chat"):
@@ -26,7 +26,7 @@ def source():
 
 
 def test_a_conversation_moves_into_and_out_of_any_store_whole(source, any_store, store, monkeypatch):
-    monkeypatch.setattr("goalkit.stores.transfer._PAGE_ITEMS", 3)
+    monkeypatch.setattr("goalkit.conversations.contents._PAGE_ITEMS", 3)
     assert load(any_store, exported(source)) == "chat"
     assert load(store, exported(any_store), key="moved") == "moved"
     assert seen(source) == seen(any_store) == seen(store, "moved")
@@ -144,7 +144,7 @@ def test_a_file_cut_anywhere_or_short_of_any_line_imports_nothing(source, any_st
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version":2', b'"version":99', "version 99, newer"),
+        (b'"version":3', b'"version":99', "version 99, newer"),
         (b"goalkit-export", b"other", "Line 1 .* not the header"),
         (b'"key":"chat"', b'"key":" "', "key is not blank"),
         (b'"entries":4', b'"entries":-4', "Line 2 .* negative"),

@@ -30,7 +30,7 @@ def converse(store, key="chat"):
 
 
 def test_a_list_has_each_key_once_in_order_and_filters_by_status(any_store, monkeypatch):
-    monkeypatch.setattr("goalkit.stores.conversations._PAGE_DOCUMENTS", 2)
+    monkeypatch.setattr("goalkit.conversations.listing._PAGE_DOCUMENTS", 2)
     for key in "ecadb":
         runtime_of(any_store, key).create(f"Work {key}")
     runtime_of(any_store, "b").pause()
@@ -72,7 +72,8 @@ def test_nothing_that_was_live_spoils_the_next_conversation_under_its_key(any_st
     runtime_of(any_store).create("New work")
     with pytest.raises(goalkit.StaleTurnError):
         turn.finish()
-    assert context.extend(MESSAGES[:1]) == ["m1"]
+    assert goalkit.Context(any_store, "chat").extend(MESSAGES[:1]) == ["m1"]
+    assert len(context.view()) == 1
     assert [entry.cause for entry in runtime_of(any_store).history()] == ["create"]
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from goalkit.context.rules.blocks import Change
 from goalkit.context.rules.consistency import ChangeChecker
+from goalkit.context.stored import ContextHeader, StoredMessage
 from goalkit.core.events import Judged, Observe
 from goalkit.core.evidence import Record, number_of
 from goalkit.core.state import Checkpointing, GoalState, State
 from goalkit.providers.formats import FORMATS
 from goalkit.providers.stored import message_problem
 from goalkit.stores.format.codecs import shortened
-from goalkit.stores.format.context import ContextHeader, StoredMessage
 from goalkit.stores.format.goal import StoredEntry, StoredGoal
 
 
