@@ -12,8 +12,8 @@ def write_performance(docs: Path, figures: str) -> None:
 
 
 def write_sizing(docs: Path) -> None:
-    _replace_end(docs / "sizing.md", bytecap.table().markdown())
-    (docs / "byte-cap.svg").write_text(bytecap.svg(), encoding="utf-8")
+    _replace_end(docs / "internals" / "byte-cap.md", bytecap.table().markdown())
+    (docs / "internals" / "byte-cap.svg").write_text(bytecap.svg(), encoding="utf-8")
 
 
 def _replace_end(page: Path, figures: str) -> None:

@@ -72,7 +72,7 @@ def _draw(group: Element, chart: Chart) -> None:
     for number, series in enumerate(each for each in chart.series if any(each.runs)):
         sign = {"line": "―", "dots": "●", "limit": "╌"}[series.style]
         _add(legend, "tspan", f"{sign} {series.name}", fill=series.colour, dx=16 if number else 0)
-        opacity = round(max(0.12, len(series.runs) ** -0.4), 2)
+        opacity = round(max(0.25, len(series.runs) ** -0.4), 2)
         layer = _add(group, "g", stroke=series.colour, fill=series.colour, stroke_opacity=opacity, fill_opacity=opacity)
         for run in filter(None, series.runs):
             placed = [place(*point) for point in run]

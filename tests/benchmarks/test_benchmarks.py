@@ -72,9 +72,9 @@ def test_only_a_cap_in_characters_overflows_the_catalog():
 
 
 def test_the_docs_hold_the_current_table_and_chart(tmp_path):
-    shutil.copy(DOCS / "sizing.md", tmp_path)
+    shutil.copytree(DOCS / "internals", tmp_path / "internals")
     pages.write_sizing(tmp_path)
-    for name in ("sizing.md", "byte-cap.svg"):
+    for name in ("internals/byte-cap.md", "internals/byte-cap.svg"):
         assert (tmp_path / name).read_text("utf-8") == (DOCS / name).read_text("utf-8")
 
 
