@@ -16,7 +16,7 @@ class TranscriptFiles:
     """A file that is named must be a transcript. One that was only found in a folder is `skipped` if it is none."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]], format: str | None, messages_key: str | None) -> None:
-        self._named = [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+        self._named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         self._format, self._messages_key = format, messages_key
         self.skipped: list[str] = []
 

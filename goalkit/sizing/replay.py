@@ -15,6 +15,7 @@ from goalkit.coding_agents.shell_route import READ_BACK_TOOL
 from goalkit.core.catalog import catalog_fill
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
 from goalkit.errors import GoalkitError
+from goalkit.providers.formats import format_of
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.sizing.detection import PLAIN_CHAT
 from goalkit.sizing.figures import Checkpoint, LeftOut, TurnCost, WindowCost
@@ -86,7 +87,7 @@ def replay(
 
 def replay_in_window(transcript: Transcript, window_tokens: int, count_tokens: CountTokens) -> WindowCost:
     """A request is made wherever the agent speaks or calls a tool after someone else. The context is fitted first."""
-    format = PLAIN_CHAT if transcript.format in READERS else transcript.format
+    format = PLAIN_CHAT if transcript.format in READERS else format_of(transcript.format)
     messages = [*_as_chat(transcript.observations())] if transcript.format in READERS else transcript.saved_messages()
     limits, unfolded, folded, folds = ContextLimits(window_tokens=window_tokens), [], [], 0
     with open_store(":memory:") as store:
