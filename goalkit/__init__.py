@@ -9,6 +9,7 @@ _NAMES = {
     "goalkit.context.rules.status": ("ContextStatus",),
     "goalkit.context.summarisers": ("ModelSummariser", "extractive_summary"),
     "goalkit.context.sync": ("Context",),
+    "goalkit.core.approvals": ("Approval", "ApprovalStatus"),
     "goalkit.core.budget": ("Budget", "LimitKind"),
     "goalkit.core.catalog": ("Catalog", "CatalogEntry", "Claim"),
     "goalkit.core.checkpoint": ("CheckpointRequest",),
@@ -25,13 +26,14 @@ _NAMES = {
     "goalkit.errors": (
         "ConflictError",
         "GoalkitError",
+        "InputError",
         "StaleTurnError",
         "StoreError",
         "TransitionError",
         "VerifierError",
     ),
     "goalkit.runtime.aio": ("AsyncRuntime", "AsyncTurn", "run_async"),
-    "goalkit.runtime.effects": ("Verifier",),
+    "goalkit.runtime.effects": ("AsyncCheckpointer", "AsyncVerifier", "Checkpointer", "Verifier"),
     "goalkit.runtime.history": ("PastVerdict",),
     "goalkit.runtime.sync": ("Runtime", "Turn", "run"),
     "goalkit.stores": ("Store", "open_store"),
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
     from goalkit.context.rules.status import ContextStatus
     from goalkit.context.summarisers import ModelSummariser, extractive_summary
     from goalkit.context.sync import Context
+    from goalkit.core.approvals import Approval, ApprovalStatus
     from goalkit.core.budget import Budget, LimitKind
     from goalkit.core.catalog import Catalog, CatalogEntry, Claim
     from goalkit.core.checkpoint import CheckpointRequest
@@ -67,9 +70,17 @@ if TYPE_CHECKING:
     from goalkit.core.transition import Cause, JournalEntry
     from goalkit.core.usage import GoalUsage, Usage
     from goalkit.core.verification import Verdict
-    from goalkit.errors import ConflictError, GoalkitError, StaleTurnError, StoreError, TransitionError, VerifierError
+    from goalkit.errors import (
+        ConflictError,
+        GoalkitError,
+        InputError,
+        StaleTurnError,
+        StoreError,
+        TransitionError,
+        VerifierError,
+    )
     from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
-    from goalkit.runtime.effects import Verifier
+    from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Verifier
     from goalkit.runtime.history import PastVerdict
     from goalkit.runtime.sync import Runtime, Turn, run
     from goalkit.stores import Store, open_store
@@ -103,15 +114,20 @@ else:
 
 __all__ = [
     "GOAL_TOOLS",
+    "Approval",
+    "ApprovalStatus",
+    "AsyncCheckpointer",
     "AsyncContext",
     "AsyncRuntime",
     "AsyncTurn",
+    "AsyncVerifier",
     "BlockerKind",
     "Budget",
     "Catalog",
     "CatalogEntry",
     "Cause",
     "CheckpointRequest",
+    "Checkpointer",
     "Claim",
     "CombinedVerifier",
     "CommandVerifier",
@@ -124,6 +140,7 @@ __all__ = [
     "Goal",
     "GoalUsage",
     "GoalkitError",
+    "InputError",
     "JournalEntry",
     "LimitKind",
     "Limits",

@@ -18,7 +18,8 @@ PUBLIC = """
     Verifier PastVerdict ProposalStatus Finding Review PerCriterion ask_for_review Usage GoalUsage
     ModelSummariser extractive_summary Context AsyncContext ContextLimits ContextStatus
     list_conversations delete_conversation export_conversation import_conversation
-    GoalkitError TransitionError ConflictError StaleTurnError StoreError VerifierError
+    GoalkitError TransitionError ConflictError StaleTurnError StoreError VerifierError InputError
+    Approval ApprovalStatus AsyncVerifier Checkpointer AsyncCheckpointer
 """
 EXTRAS = {"anthropic", "agents", "langchain", "openai", "psycopg", "pydantic", "pydantic_ai", "rich", "temporalio"}
 

@@ -43,7 +43,7 @@ def test_a_verifier_past_its_script_accepts_nothing():
 
 
 def test_a_scripted_exception_is_raised():
-    assert "429" in play(ScriptedAgent(COMPLETE), ScriptedVerifier(RuntimeError("429"))).last_reason
+    assert "No such model" in play(ScriptedAgent(COMPLETE), ScriptedVerifier(RuntimeError("No such model"))).last_reason
     with goalkit.open_store(":memory:") as store:
         runtime = goalkit.Runtime(store, "test", verifier=ScriptedVerifier())
         runtime.create("Do it")

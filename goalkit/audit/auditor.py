@@ -10,7 +10,7 @@ from goalkit.audit.discrepancy import Discrepancy
 from goalkit.audit.followers import Follower, Outliner, Replayer
 from goalkit.audit.outline import ACCEPTS, Outline
 from goalkit.core import RULES_VERSION
-from goalkit.core.events import Begin, Decide, Finish, Judged, Propose
+from goalkit.core.events import Begin, Decide, Finish, Judged, Propose, Redacted
 from goalkit.core.goal import Goal, Status, goal_in
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import citation_of
@@ -55,7 +55,8 @@ class Acceptance:
 class Audit:
     """How many entries and records are sound. If all are, `goal` is the goal to which they lead.
 
-    Of those entries, the `replayed` were made under today's rules. The rest were checked against their own data.
+    Of those entries, the `replayed` were made under today's rules. The rest were checked against their own data,
+    as were all from before `redacted_at`, when the conversation's texts were last rewritten.
     """
 
     entries: int
@@ -64,6 +65,7 @@ class Audit:
     goal: Goal | None
     fault: Fault | None
     acceptance: Acceptance | None
+    redacted_at: float | None = None
 
 
 def audit(store: Store, key: str) -> Operation[Audit]:
@@ -78,7 +80,7 @@ def audit(store: Store, key: str) -> Operation[Audit]:
         if error.code not in DAMAGE_CODES:
             raise
         fault = Fault(auditor.seq, "unreadable", str(error))
-    return Audit(auditor.entries, auditor.replayed, auditor.records, goal, fault, acceptance)
+    return Audit(auditor.entries, auditor.replayed, auditor.records, goal, fault, acceptance, auditor.redacted_at)
 
 
 class _Auditor:
@@ -88,6 +90,7 @@ class _Auditor:
         self._store, self._key = store, key
         self.entries = self.replayed = self.records = 0
         self.seq: int | None = None
+        self.redacted_at: float | None = None
         self._rules = RULES_VERSION
         self._follower: Follower = Replayer(State())
         self._asked_at = Outline()
@@ -143,6 +146,8 @@ class _Auditor:
             goal = self._asked_at.goal
             shown = checks.check_shown(event.shown, goal.revision if goal else None, self._asked_at.last_record)
             self._verdict = event.verdict, shown
+        elif isinstance(event, Redacted):
+            self.redacted_at = event.at
         if notes[0].cause in ACCEPTS:
             self._accept = self.entries + 1, given
         if follower.outline.past_goals > before.past_goals:
@@ -151,7 +156,7 @@ class _Auditor:
                 raise Discrepancy("state_differs", f"The goal that ends here was kept with another {fields}.")
 
         self.entries += len(entries)
-        self.replayed += len(entries) * (given.rules == RULES_VERSION)
+        self.replayed += len(entries) * isinstance(follower, Replayer)
         self.records += len(records)
 
     def _read_transition(self) -> Operation[tuple[StepInput, list[StoredEntry]]]:
@@ -168,12 +173,12 @@ class _Auditor:
         return given, entries
 
     def _switch_rules(self, given: StepInput) -> Operation[None]:
-        """The first commit under other rules kept the state that it started from, so a replay can start there."""
+        """The first commit under other rules, or after an erasure, kept its first state, for a replay to start from."""
         if given.state_before is not None:
             yield from self._check_state(given.state_before, "the state from which this entry started")
-        if given.rules != RULES_VERSION:
+        if given.rules != RULES_VERSION or given.is_redacted:
             self._follower = Outliner(self._follower.outline)
-        elif self._rules != RULES_VERSION:
+        elif isinstance(self._follower, Outliner):
             if given.state_before is None:
                 raise Discrepancy(
                     "entry_differs", "The rules change here, but it lacks the state that it started from."

@@ -19,7 +19,7 @@ from goalkit.core.usage import as_usage
 from goalkit.stores.format.goal import StepInput, StoredEntry, drafts_in
 from goalkit_ext.kernels import truncate_utf8, utf8_size
 
-_LISTS_REFS = Cause.EVIDENCE, Cause.USER_MESSAGE, Cause.STANDING_WORDS
+_LISTS_REFS = Cause.EVIDENCE, Cause.LATE_RESULT, Cause.USER_MESSAGE, Cause.STANDING_WORDS
 # Room for the words that a detail puts around what it quotes.
 _SENTENCE_BYTES = 100
 
@@ -41,7 +41,7 @@ def check_entries(entries: Sequence[StoredEntry], given: StepInput, records: Seq
             message = f"It is dated {entry.at}, but its event is dated {given.event.at}."
         elif cause in _LISTS_REFS and detail.split() != [record.ref for record in records]:
             message = "It does not list the records that its event brought."
-        elif _uncut(_quoted_by(cause, given.event), given.limits) not in detail:
+        elif not given.is_redacted and _uncut(_quoted_by(cause, given.event), given.limits) not in detail:
             message = f"Its detail is not what its event gives for {cause}."
         else:
             continue

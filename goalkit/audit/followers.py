@@ -78,7 +78,7 @@ class Outliner:
         return outline.own_record_count(self.outline, notes[0])
 
     def finish(self, given: StepInput, notes: Sequence[Note], records: Sequence[Record]) -> None:
-        outline.check_records(self.outline, given.event, records)
+        outline.check_records(self.outline, given.event, notes[0].cause, records)
         self._before, self.outline = self.outline, outline.outline_after(self.outline, given.event, notes, len(records))
 
     def state_differences(self, stored: State) -> str:

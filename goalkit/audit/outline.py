@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from goalkit.audit.discrepancy import Discrepancy
 from goalkit.core import events
 from goalkit.core.budget import Budget
-from goalkit.core.evidence import EXTERNAL_FACT, Record, ref_of
+from goalkit.core.evidence import EXTERNAL_FACT, USER_INPUT, Record, ref_of
 from goalkit.core.goal import Status, status_of
 from goalkit.core.state import InReview, Revision, Running, State
 from goalkit.core.transition import Cause, Note
@@ -24,16 +24,20 @@ _FIRST_CAUSES: dict[type, set[Cause]] = {
     events.Replace: {Cause.REPLACE},
     events.Edit: {Cause.EDIT},
     events.Pause: {Cause.PAUSE},
-    events.Resume: {Cause.RESUME},
+    events.Resume: {Cause.RESUME, Cause.WAKE},
     events.SetBudget: {Cause.BUDGET},
     events.Clear: {Cause.CLEAR},
     events.Wake: {Cause.WAKE},
     events.Speak: {Cause.USER_MESSAGE},
     events.SetStandingWords: {Cause.STANDING_WORDS},
-    events.Decide: {Cause.REVIEW_ACCEPT, Cause.REVIEW_REJECT},
-    events.Begin: {Cause.TURN_STARTED, Cause.TAKEOVER, Cause.VERIFIER_RETRY},
+    events.Decide: {Cause.REVIEW_ACCEPT, Cause.REVIEW_REJECT, Cause.APPROVAL_GIVEN, Cause.APPROVAL_REFUSED},
+    events.Redacted: {Cause.REDACTED},
+    events.Begin: {Cause.TURN_STARTED, Cause.TAKEOVER, Cause.VERIFIER_RETRY, Cause.USAGE_LIMITED},
     events.Heartbeat: {Cause.HEARTBEAT},
-    events.Observe: {Cause.EVIDENCE},
+    events.Release: {Cause.RELEASE},
+    events.Observe: {Cause.EVIDENCE, Cause.LATE_RESULT},
+    events.Hear: {Cause.USER_HEARD},
+    events.AskApproval: {Cause.APPROVAL_REQUESTED, Cause.APPROVAL_USED},
     events.ReportWorkspace: {Cause.WORKSPACE},
     events.Spend: {Cause.SPEND},
     events.SpendLate: {Cause.SPEND},
@@ -48,7 +52,14 @@ _FIRST_CAUSES: dict[type, set[Cause]] = {
     events.CheckpointerFailed: {Cause.CHECKPOINT_FAILED},
 }
 # The causes that can follow. Only an accept leads to one of the ends.
-_LATER_CAUSES = {Cause.TURN_STARTED, Cause.PROPOSAL_WITHDRAWN, Cause.PAUSED, Cause.USAGE_LIMITED}
+_LATER_CAUSES = {
+    Cause.TURN_STARTED,
+    Cause.PROPOSAL_WITHDRAWN,
+    Cause.LIMIT_WAIT,
+    Cause.RESUME,
+    Cause.PAUSED,
+    Cause.USAGE_LIMITED,
+}
 _ENDS = {Cause.COMPLETE, Cause.BLOCKED}
 
 ACCEPTS = Cause.VERIFIER_ACCEPT, Cause.REVIEW_ACCEPT
@@ -61,6 +72,7 @@ _STOPS = {
     Cause.COMPLETE: Status.COMPLETE,
 }
 _CUT_A_TURN_SHORT = Cause.PAUSE, Cause.TAKEOVER
+_ADD_A_RECORD = Cause.LATE_RESULT, Cause.APPROVAL_GIVEN, Cause.APPROVAL_REFUSED
 
 
 @frozen(kw_only=True)
@@ -101,8 +113,9 @@ def outline_of(state: State) -> Outline:
 
 
 def own_record_count(before: Outline, first_note: Note) -> int:
-    """A running turn that is cut short gets one record from goalkit, which says so."""
-    return int(bool(before.goal and before.goal.running_turn) and first_note.cause in _CUT_A_TURN_SHORT)
+    """goalkit adds one record of its own to a turn that is cut short, to a late result, and to a decision on a call."""
+    is_cut_short = bool(before.goal and before.goal.running_turn) and first_note.cause in _CUT_A_TURN_SHORT
+    return int(is_cut_short or first_note.cause in _ADD_A_RECORD)
 
 
 def check_causes(event: events.Event, notes: Sequence[Note]) -> None:
@@ -114,16 +127,19 @@ def check_causes(event: events.Event, notes: Sequence[Note]) -> None:
             raise Discrepancy("entry_differs", f"It says {note.cause}, which cannot follow from {first}.", offset)
 
 
-def check_records(before: Outline, event: events.Event, records: Sequence[Record]) -> None:
+def check_records(before: Outline, event: events.Event, cause: Cause, records: Sequence[Record]) -> None:
     turn_id = before.goal and before.goal.running_turn
+    if cause is Cause.LATE_RESULT and isinstance(event, events.Observe):
+        turn_id = event.turn_id
+    own = (USER_INPUT, None, False) if isinstance(event, events.Decide) else (EXTERNAL_FACT, "goalkit", True)
     if isinstance(event, events.TurnEvent) and event.turn_id != turn_id:
         raise Discrepancy("refused", f"The event {type(event).__name__} is of a turn that is not running (stale_turn).")
     for place, record in enumerate(records):
         ref, is_own = ref_of(before.last_record + 1 + place), place >= len(drafts_in(event))
         if record.ref != ref or (turn_id and record.turn_id != turn_id):
             raise Discrepancy("record_differs", f"Record {ref} differs in its ref or its turn_id.")
-        if is_own and (record.proof_kind, record.tool, record.failed) != (EXTERNAL_FACT, "goalkit", True):
-            raise Discrepancy("record_differs", f"Record {ref} does not say that its turn was cut short.")
+        if is_own and (record.proof_kind, record.tool, record.failed) != own:
+            raise Discrepancy("record_differs", f"Record {ref} is not the one that goalkit adds here.")
 
 
 def outline_after(before: Outline, event: events.Event, notes: Sequence[Note], record_count: int) -> Outline:
@@ -142,7 +158,7 @@ def outline_after(before: Outline, event: events.Event, notes: Sequence[Note], r
 
 def _fits_the_answer(cause: Cause, event: events.Event) -> bool:
     if isinstance(event, events.Decide):
-        return event.accepted == (cause is Cause.REVIEW_ACCEPT)
+        return event.accepted == (cause in (Cause.REVIEW_ACCEPT, Cause.APPROVAL_GIVEN))
     if not isinstance(event, events.Judged) or cause is Cause.VERDICT_IGNORED:
         return True
     if cause is Cause.VERIFIER_REJECT:  # findings can turn an accept into a reject
@@ -161,17 +177,21 @@ def _after_event(goal: GoalOutline, event: events.Event, last_record: int) -> Go
             revision = Revision(old.goal_id, old.number + 1, objective or old.objective, last_record + 1, criteria)
             return evolve(goal, revision=revision, reason=None, running_turn=None, is_in_review=False)
         case events.Resume(budget=budget):
-            return evolve(goal, status=Status.ACTIVE, reason=None, grant=budget or goal.grant)
+            return evolve(goal, grant=budget or goal.grant)
         case events.SetBudget(budget=budget):
             return evolve(goal, grant=budget)
         case events.Finish() | events.Fail() | events.Pause() | events.Begin():
             return evolve(goal, running_turn=None, turns=goal.turns + isinstance(event, events.Finish))
-    if goal.is_in_review and (isinstance(event, events.Decide) or drafts_in(event)):
+    if goal.is_in_review and (
+        isinstance(event, events.Decide) or (isinstance(event, events.UserEvent) and drafts_in(event))
+    ):
         return evolve(goal, status=Status.ACTIVE, reason=None, is_in_review=False)
     return goal
 
 
 def _after_note(goal: GoalOutline, note: Note, event: events.Event) -> GoalOutline:
+    if note.cause is Cause.RESUME:
+        return evolve(goal, status=Status.ACTIVE, reason=None)
     if note.cause in _STOPS:
         return evolve(goal, status=_STOPS[note.cause], reason=note.detail)
     if note.cause in _REJECTS:

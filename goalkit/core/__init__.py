@@ -10,7 +10,7 @@ To review it, read in this order:
 - `state`, `events`, `transition`: the vocabulary.
 - `reducer`: `step` itself, which hands each event to one of the following.
 - `commands`, `user_words`, `review`: what the user can do.
-- `workers`, `turns`: what a worker and its agent can do.
+- `workers`, `turns`, `approvals`, `outages`: what a worker and its agent can do.
 - `endings`, `stops`: the end of a turn, with its verdict, checkpoint, budgets and idleness.
 - `evidence`, `own_tools`, `marker`, `pairing`, `recording`, `catalog`: what becomes a record.
 - `proposal`, `criteria`, `verification`: what the agent may propose, and what a verdict comes to.
@@ -23,6 +23,6 @@ from goalkit.core.reducer import step
 
 # The journal names the rules under which each event was applied. Raise this whenever the same events could give
 # other causes, other records or another state, so that the audit knows which entries it can replay exactly.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 __all__ = ["RULES_VERSION", "step"]

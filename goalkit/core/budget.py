@@ -1,11 +1,11 @@
 """Budgets: what was granted, what is used, and what has run out."""
 
 from enum import StrEnum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from goalkit.core.frozen import frozen
 from goalkit.core.hot import evolve, hot
-from goalkit.core.usage import GoalUsage, Payer, Tokens, add_usage
+from goalkit.core.usage import GoalUsage, Payer, Tokens, add_usage, as_usage, tokens_without_price
 from goalkit.errors import InputError, shown
 
 Amount = TypeVar("Amount", int, float)
@@ -17,22 +17,25 @@ class LimitKind(StrEnum):
     TOKEN_BUDGET = "token_budget"
     TIME_BUDGET = "time_budget"
     TURN_BUDGET = "turn_budget"
+    COST_BUDGET = "cost_budget"
     EVIDENCE_CATALOG = "evidence_catalog"
+    QUOTA = "quota"
 
 
 @frozen(kw_only=True)
 class Budget:
     """What a goal may use; `None` lifts a limit.
 
-    Tokens are input plus output, cached included. Seconds are active time, waits included.
+    Tokens are input plus output, cached included. Seconds are active time: waits count, and downtime does not.
     """
 
     tokens: int | None = 30_000_000
     turns: int | None = 100
     seconds: float | None = None
+    usd: float | None = None
 
     def __attrs_post_init__(self) -> None:
-        for name, kinds in ("tokens", (int,)), ("turns", (int,)), ("seconds", (int, float)):
+        for name, kinds in ("tokens", (int,)), ("turns", (int,)), ("seconds", (int, float)), ("usd", (int, float)):
             amount = getattr(self, name)
             if amount is not None and not (type(amount) in kinds and 0 < amount <= _LARGEST_AMOUNT):
                 raise InputError(f"A budget's {name} must be a finite number above 0, or None; not {shown(amount)}.")
@@ -43,7 +46,8 @@ class Budget:
 class Meter:
     """The last `grant`, the `ceiling` that all grants add up to, and what is used.
 
-    `seconds` is the active time before `active_since`, which is None while the goal is stopped.
+    `seconds` is the active time before `active_since`, which is None while the goal is stopped. Since the last
+    grant, so many `hand_offs` have begun, and tokens of the `unpriced_model` were spent under a cap in money.
     """
 
     grant: Budget
@@ -52,10 +56,21 @@ class Meter:
     turns: int = 0
     seconds: float = 0.0
     active_since: float | None = None
+    hand_offs: int = 0
+    unpriced_model: str | None = None
 
     @property
     def tokens(self) -> int:
         return self.usage.total_tokens
+
+
+class BudgetLeft(NamedTuple):
+    """Each is None if it has no limit."""
+
+    tokens: int | None
+    turns: int | None
+    seconds: float | None
+    usd: float | None
 
 
 def seconds_used(meter: Meter, at: float) -> float:
@@ -63,23 +78,32 @@ def seconds_used(meter: Meter, at: float) -> float:
     return meter.seconds + (0.0 if meter.active_since is None else max(0.0, at - meter.active_since))
 
 
-def left(meter: Meter, at: float) -> tuple[int | None, int | None, float | None]:
-    """The tokens, turns and seconds left, each None if it has no limit."""
-    return (
-        _left(meter.ceiling.tokens, meter.tokens),
-        _left(meter.ceiling.turns, meter.turns),
-        _left(meter.ceiling.seconds, seconds_used(meter, at)),
+def left(meter: Meter, at: float) -> BudgetLeft:
+    ceiling = meter.ceiling
+    return BudgetLeft(
+        _left(ceiling.tokens, meter.tokens),
+        _left(ceiling.turns, meter.turns),
+        ceiling.seconds and _left(ceiling.seconds, seconds_used(meter, at)),
+        ceiling.usd and _left(ceiling.usd, meter.usage.usd or 0.0),
     )
 
 
 def overdrawn(meter: Meter, at: float) -> tuple[LimitKind, ...]:
     """Which have run out, of the budgets that earn a hand-off turn."""
-    tokens, _, seconds = left(meter, at)
-    return (LimitKind.TOKEN_BUDGET,) * (tokens == 0) + (LimitKind.TIME_BUDGET,) * (seconds == 0)
+    tokens, _, seconds, usd = left(meter, at)
+    if tokens != 0 and seconds != 0 and usd != 0:
+        return ()
+    amounts = {LimitKind.TOKEN_BUDGET: tokens, LimitKind.TIME_BUDGET: seconds, LimitKind.COST_BUDGET: usd}
+    return tuple([kind for kind, amount in amounts.items() if amount == 0])
 
 
 def charge(meter: Meter, payer: Payer, tokens: Tokens) -> Meter:
-    return evolve(meter, usage=add_usage(meter.usage, payer, tokens)) if tokens else meter
+    if not tokens:
+        return meter
+    usage = as_usage(tokens)
+    if meter.ceiling.usd is not None and tokens_without_price(usage):
+        meter = evolve(meter, unpriced_model=usage.model or f"the {payer}'s model")
+    return evolve(meter, usage=add_usage(meter.usage, payer, usage))
 
 
 def run_clock(meter: Meter, at: float, *, running: bool) -> Meter:
@@ -95,8 +119,9 @@ def renew(meter: Meter, at: float, grant: Budget | None = None) -> Meter:
         tokens=_renewed(meter.ceiling.tokens, meter.tokens, grant.tokens, fresh),
         turns=_renewed(meter.ceiling.turns, meter.turns, grant.turns, fresh),
         seconds=_renewed(meter.ceiling.seconds, seconds_used(meter, at), grant.seconds, fresh),
+        usd=_renewed(meter.ceiling.usd, meter.usage.usd or 0.0, grant.usd, fresh),
     )
-    return evolve(meter, grant=grant, ceiling=ceiling)
+    return evolve(meter, grant=grant, ceiling=ceiling, hand_offs=0, unpriced_model=None)
 
 
 def _left(ceiling: Amount | None, used: Amount) -> Amount | None:

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import assert_never
 
+from goalkit.core.approvals import ApprovalStatus, with_status
 from goalkit.core.budget import LimitKind, Meter, renew, run_clock
 from goalkit.core.catalog import StoredCatalog
 from goalkit.core.checkpoint import Stall
 from goalkit.core.criteria import Criterion, check_criteria, criteria_size
 from goalkit.core.events import Clear, Command, Create, Edit, Pause, Replace, Resume, SetBudget, Wake
-from goalkit.core.goal import CLEARED
+from goalkit.core.goal import CLEARED, rest_of
 from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import Repetition
 from goalkit.core.recording import cut_short, void_work
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import (
+    AwaitingApproval,
     Blocked,
     Briefing,
     Complete,
@@ -49,7 +51,7 @@ def apply_command(state: State, goal: GoalState, event: Command, limits: Limits)
     if event.expect not in (None, state.version):
         message = f"The goal is at version {state.version}, not {event.expect}. Read it again, and retry."
         return Refusal("version_mismatch", message)
-    was_waiting = isinstance(goal.phase, Waiting)
+    was_waiting = isinstance(rest_of(goal), Waiting)
     # Every command clears a wait, and restarts the count of a repeated blocker.
     goal = evolve(goal, phase=without_wait(goal.phase), streaks=evolve(goal.streaks, repetition=Repetition()))
     match event:
@@ -91,10 +93,14 @@ def _end_goal(state: State, successor: GoalState | None, note: Note, at: float) 
     """Put `successor` in the place of the present goal, if there is one, and keep that one's result and cost."""
     if (goal := state.goal) is None:
         return move(state, successor, note)
-    if not isinstance(goal.phase, Stopped) or isinstance(goal.phase, InReview):
+    if isinstance(goal.phase, AwaitingApproval):
+        goal = evolve(goal, phase=Paused(PauseKind.USER))
+    elif not isinstance(goal.phase, Stopped) or isinstance(goal.phase, InReview):
         goal = evolve(goal, phase=Paused(PauseKind.USER), reason="The goal was replaced." if successor else CLEARED)
     meter = run_clock(goal.meter, at, running=False)
-    kept = evolve(goal, meter=meter, catalog=StoredCatalog(state.last_record), briefing=Briefing(), voided=())
+    kept = evolve(
+        goal, meter=meter, catalog=StoredCatalog(state.last_record), briefing=Briefing(), voided=(), approvals=()
+    )
     after = evolve(state, goal=successor, past_goals=state.past_goals + 1)
     return Transition(after, (note,), past_goal=evolve(state, goal=kept, open_calls=()))
 
@@ -108,6 +114,8 @@ def _edit(state: State, goal: GoalState, event: Edit, limits: Limits) -> Transit
     if refusal := _check_revision(objective, criteria, limits):
         return refusal
     phase = without_proposal(goal.phase) if isinstance(goal.phase, Stopped) else Ready()
+    if isinstance(phase, AwaitingApproval):
+        phase = Paused(PauseKind.USER)
     edited = evolve(
         void_work(goal, limits),
         revision=Revision(old.goal_id, old.number + 1, objective, state.last_record + 1, criteria),
@@ -118,6 +126,7 @@ def _edit(state: State, goal: GoalState, event: Edit, limits: Limits) -> Transit
         briefing=Briefing(unread=goal.briefing.unread, edited=True),
         reason=None,
         findings=(),
+        approvals=with_status(goal.approvals, ApprovalStatus.UNKNOWN),  # the others were for the old objective
     )
     return move(state, edited, Note(Cause.EDIT, objective))
 
@@ -137,6 +146,8 @@ def _resume(state: State, goal: GoalState, event: Resume) -> Transition | Refusa
         return GOAL_COMPLETE
     if isinstance(phase, InReview):
         return Refusal("awaiting_review", "The goal awaits a person's decision. Accept or reject its proposal.")
+    if isinstance(phase, AwaitingApproval):
+        return Refusal("awaiting_approval", "The goal awaits a person's decision. Accept or reject its tool calls.")
     if not isinstance(phase, Paused | Blocked | Limited):
         return Refusal("already_active", "The goal is already active. Begin a turn to carry on.")
     starts_afresh = phase == Limited(LimitKind.EVIDENCE_CATALOG)

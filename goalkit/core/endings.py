@@ -1,8 +1,8 @@
-"""The end of a turn, in order: the verdict, the checkpoint, budgets, idleness. Read it top to bottom."""
+"""The end of a turn, in order: approvals or the verdict, the checkpoint, budgets, idleness. Read it top to bottom."""
 
 from typing import assert_never
 
-from goalkit.core import stops
+from goalkit.core import approvals, outages, stops
 from goalkit.core.budget import LimitKind, charge, left, overdrawn
 from goalkit.core.catalog import catalog_of, extend
 from goalkit.core.checkpoint import (
@@ -26,12 +26,14 @@ from goalkit.core.events import (
     payer_of,
 )
 from goalkit.core.evidence import ProofKind, number_of, ref_of
+from goalkit.core.goal import pending_approvals
 from goalkit.core.hot import evolve
 from goalkit.core.idleness import count_unchanged_turns, is_idle
 from goalkit.core.limits import Limits
 from goalkit.core.pairing import after_turn
 from goalkit.core.proposal import Attempt, Proposal, repeat
 from goalkit.core.state import (
+    AwaitingApproval,
     Briefing,
     Checkpointing,
     Deferred,
@@ -48,7 +50,7 @@ from goalkit.core.state import (
     Verifying,
     Withdrawn,
     citable,
-    unread_since,
+    unheard,
 )
 from goalkit.core.text import clip
 from goalkit.core.transition import Cause, Checkpoint, Note, Transition, Verify, move
@@ -57,11 +59,6 @@ from goalkit.core.verification import Case, apply_criteria
 from goalkit.core.waiting import Waiting
 
 _KINDS = {str(kind): kind for kind in ProofKind}
-_BUDGET_NAMES = {
-    LimitKind.TOKEN_BUDGET: "token",
-    LimitKind.TIME_BUDGET: "time",
-    LimitKind.TURN_BUDGET: "turn",
-}
 _IDLE_NEXT_STEP = "Tell the agent more or edit the goal, and resume."
 
 
@@ -69,23 +66,34 @@ def finish_turn(state: State, goal: GoalState, running: Running, event: Finish, 
     """Count the turn, here and nowhere else, and close it to further records."""
     start, pending, activity, streaks = running.start, running.pending, running.activity, goal.streaks
     recorded = state.last_record >= start.first_record
-    turn = FinishedTurn(start, start.id, event.at, recorded, is_idle(activity, streaks.recent, limits), pending.wait)
+    unread = unheard(goal, running)
+    wait = None if unread else pending.wait  # the agent asked for it without knowing what the user had said
+    turn = FinishedTurn(start, start.id, event.at, recorded, is_idle(activity, streaks.recent, limits), wait)
     streaks = evolve(
         streaks,
         unchanged_turns=count_unchanged_turns(streaks.unchanged_turns, activity, streaks.recent),
         failures=0,
         takeovers=0,
+        outage_seconds=0,
+        back_offs=0,
         repetition=repeat(
             pending.proposal, Attempt(start.id, running.last_non_prose_record), streaks.repetition, limits
         ),
         recent=(*streaks.recent, activity)[-limits.idle_history :],
     )
     meter = evolve(charge(goal.meter, Payer.AGENT, event.tokens), turns=goal.meter.turns + 1)
-    briefing = Briefing(pending.advice, unread_since(goal.briefing, start))
-    goal = evolve(goal, meter=meter, streaks=streaks, briefing=briefing)
+    if start.overdrawn and any(kind in start.overdrawn for kind in overdrawn(meter, event.at)):
+        meter = evolve(meter, hand_offs=limits.hand_off_attempts)  # a hand-off that finished is not tried again
+    goal = evolve(goal, meter=meter, streaks=streaks, briefing=Briefing(pending.advice, unread))
+    if goal.approvals:
+        goal = evolve(goal, approvals=approvals.after_turn(goal.approvals, start.id, bool(start.overdrawn)))
     if state.open_calls:
-        state = evolve(state, open_calls=after_turn(state.open_calls, start.id, limits))
-    if pending.proposal and pending.ready:
+        voided = [work.worker for work in goal.voided]
+        state = evolve(state, open_calls=after_turn(state.open_calls, start.id, voided, limits))
+    if asked := pending_approvals(goal):
+        reason = f"A person must accept or reject a call of {', '.join(dict.fromkeys(each.tool for each in asked))}."
+        result = stops.stop(state, goal, AwaitingApproval(turn), Cause.PAUSED, clip(reason, limits.stored_reason_bytes))
+    elif pending.proposal and pending.ready:
         result = verify(state, goal, turn, pending.proposal, retry=False)
     else:
         result = _consider_checkpoint(state, goal, turn, event.at, limits)
@@ -111,8 +119,8 @@ def receive(state: State, goal: GoalState, phase: Ending, event: Report, limits:
     match phase, event:
         case Verifying() as verifying, Judged() as judged:
             return _judged(state, goal, verifying, judged, limits)
-        case Verifying() as verifying, VerifierFailed(cause=cause):
-            return _verifier_failed(state, goal, verifying, cause, limits)
+        case Verifying() as verifying, VerifierFailed() as failed:
+            return _verifier_failed(state, goal, verifying, failed, limits)
         case Withdrawn(turn), Judged() | VerifierFailed():
             return _consider_checkpoint(state, goal, turn, event.at, limits).after(Note(Cause.VERDICT_IGNORED))
         case Checkpointing() as checkpointing, Checkpointed() as checkpointed:
@@ -145,6 +153,8 @@ def verify(state: State, goal: GoalState, turn: FinishedTurn, proposal: Proposal
 
 def _judged(state: State, goal: GoalState, phase: Verifying, event: Judged, limits: Limits) -> Transition:
     verdict, proposal = event.verdict, phase.proposal
+    if goal.streaks.back_offs:
+        goal = evolve(goal, streaks=evolve(goal.streaks, outage_seconds=0, back_offs=0))
     if proposal.blocker_kind is None:  # criteria say when the work is done, not when it is blocked
         verdict = apply_criteria(verdict, [criterion.name for criterion in goal.revision.criteria])
         goal = evolve(goal, findings=verdict.findings)
@@ -160,14 +170,19 @@ def _judged(state: State, goal: GoalState, phase: Verifying, event: Judged, limi
     return _consider_checkpoint(state, goal, phase.turn, event.at, limits).after(Note(Cause.VERIFIER_REJECT, reason))
 
 
-def _verifier_failed(state: State, goal: GoalState, phase: Verifying, cause: str, limits: Limits) -> Transition:
+def _verifier_failed(
+    state: State, goal: GoalState, phase: Verifying, event: VerifierFailed, limits: Limits
+) -> Transition:
     """An error is no verdict. The verifier is asked once more, so that no turn is spent to repeat the proposal."""
+    turn = evolve(phase.turn, wait=None)
+    note = Note(Cause.VERIFIER_ERROR, clip(event.cause, limits.stored_reason_bytes))
+    if event.trouble:
+        return outages.hold_up(state, goal, event, Deferred(turn, phase.proposal, phase.retry), limits).after(note)
     if phase.retry:
         deferred, what = None, "failed again, so the proposal is dropped. Fix the cause, and resume"
     else:
-        deferred, what = Deferred(evolve(phase.turn, wait=None), phase.proposal), "failed. Resume to ask it again"
-    reason = clip(f"The verifier {what}. The cause: {cause}", limits.stored_reason_bytes)
-    note = Note(Cause.VERIFIER_ERROR, clip(cause, limits.stored_reason_bytes))
+        deferred, what = Deferred(turn, phase.proposal), "failed. Resume to ask it again"
+    reason = clip(f"The verifier {what}. The cause: {event.cause}", limits.stored_reason_bytes)
     return stops.stop(state, goal, Paused(PauseKind.VERIFIER_ERROR, deferred), Cause.PAUSED, reason).after(note)
 
 
@@ -227,12 +242,8 @@ def _with_stall(goal: GoalState, stall: Stall) -> GoalState:
 
 
 def close_turn(state: State, goal: GoalState, turn: FinishedTurn, at: float, limits: Limits) -> Transition:
-    _, turns_left, seconds_left = left(goal.meter, at)
-    # A budget that was overdrawn when the turn began has now had its hand-off, unless it was renewed since.
-    spent = [kind for kind in turn.start.overdrawn if kind in overdrawn(goal.meter, at)]
-    if spent or turns_left == 0:
-        kind = spent[0] if spent else LimitKind.TURN_BUDGET
-        return stops.limit(state, goal, kind, f"The {_BUDGET_NAMES[kind]} budget is spent. Resume to grant another.")
+    if stopped := stops.on_spent_budget(state, goal, at, limits):
+        return stopped
 
     idle_turns = goal.streaks.idle_turns + 1 if turn.idle else 0
     if idle_turns != goal.streaks.idle_turns:
@@ -241,11 +252,13 @@ def close_turn(state: State, goal: GoalState, turn: FinishedTurn, at: float, lim
         reason = f"Nothing moved in {idle_turns} turns in a row. {_IDLE_NEXT_STEP}"
         return stops.pause(state, goal, PauseKind.IDLE, reason)
     if (turns := goal.streaks.unchanged_turns) >= limits.unchanged_turns:
-        reason = f"In {turns} turns in a row, nothing new was written and the check gave the same result."
+        reason = f"In {turns} turns in a row, nothing new was written and no check gave a new result."
         return stops.pause(state, goal, PauseKind.IDLE, f"{reason} {_IDLE_NEXT_STEP}")
 
     # The second bound holds if the clock was set back after the agent asked.
     until = at if turn.wait is None else min(turn.wait.until, at + (turn.wait.until - turn.wait.since))
-    if seconds_left is not None:  # a wait must not sleep through the hand-off
+    if (
+        until > at and (seconds_left := left(goal.meter, at).seconds) is not None
+    ):  # a wait must not sleep through the hand-off
         until = min(until, at + seconds_left)
     return move(state, evolve(goal, phase=Waiting(until, at) if until > at else Ready()))

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from goalkit.core.approvals import Approval
 from goalkit.core.budget import Budget
 from goalkit.core.catalog import Claim
 from goalkit.core.criteria import Criterion
@@ -15,6 +16,7 @@ from goalkit.core.proposal import Citation, Proposal
 from goalkit.core.shown import Shown
 from goalkit.core.usage import Payer, Tokens, Usage, as_usage
 from goalkit.core.verification import Verdict
+from goalkit.core.waiting import Trouble
 
 # From the user. `expect`, if given, is the goal's version as the user last saw it. `by` names the user.
 
@@ -112,13 +114,20 @@ class SetStandingWords:
 
 @frozen
 class Decide:
-    """A person's answer to a review."""
+    """A person's answer to a review, or to a tool call that awaits approval."""
 
     at: float
     review_id: str
     accepted: bool
     reason: str
     by: str | None = None
+
+
+@frozen
+class Redacted:
+    """The conversation's stored texts were rewritten."""
+
+    at: float
 
 
 # From a worker, and from the agent in its turn.
@@ -130,7 +139,8 @@ class Begin:
     """`worker` is a new id. `takeover` is true, or the id of the one turn that may be taken over.
 
     A turn that has been silent for `takeover_after` seconds may be taken over too. `waited_until` is the end of a
-    wait that this worker has sat out by a clock that cannot be set back.
+    wait that this worker has sat out by a clock that cannot be set back. A worker that will send heartbeats names
+    its process as the `holder`. `over_quota` is the host's reason to allow no new turn.
     """
 
     at: float
@@ -138,11 +148,21 @@ class Begin:
     takeover: bool | str = False
     takeover_after: float | None = None
     waited_until: float | None = None
+    holder: str | None = None
+    over_quota: str | None = None
 
 
 @frozen
 class Heartbeat:
     """The worker is alive, in its turn or at its verdict or checkpoint."""
+
+    at: float
+    worker: str
+
+
+@frozen
+class Release:
+    """The worker is shutting down, so any other may take its turn over at once."""
 
     at: float
     worker: str
@@ -162,6 +182,25 @@ class Observe:
     calls: tuple[ToolCalled, ...] = ()
     opened: tuple[OpenCall, ...] = ()
     closed: tuple[int, ...] = ()
+    tokens: Tokens = 0
+
+
+@frozen
+class Hear:
+    """The agent is being given the user's messages, which are the records with these `numbers`."""
+
+    at: float
+    turn_id: str
+    numbers: tuple[int, ...]
+
+
+@frozen
+class AskApproval:
+    """The agent wants to make a `call` that needs a person's approval."""
+
+    at: float
+    turn_id: str
+    call: Approval
 
 
 @frozen
@@ -228,12 +267,13 @@ class Finish:
 
 @frozen
 class Fail:
-    """With `retry_after`, the cause is a provider's usage limit that ends in so many seconds."""
+    """`retry_after` is the wait that the provider asked for, in seconds. With no `trouble`, it means a usage limit."""
 
     at: float
     turn_id: str
     reason: str
     retry_after: float | None = None
+    trouble: Trouble | None = None
 
 
 # The results of effects.
@@ -255,6 +295,8 @@ class VerifierFailed:
     worker: str
     cause: str
     tokens: Tokens = 0
+    retry_after: float | None = None
+    trouble: Trouble | None = None
 
 
 @hot
@@ -279,16 +321,16 @@ class CheckpointerFailed:
 
 Command: TypeAlias = Replace | Edit | Pause | Resume | SetBudget | Clear | Wake
 UserEvent: TypeAlias = Create | Command | Speak | SetStandingWords | Decide
-TurnEvent: TypeAlias = Observe | ReportWorkspace | Spend | Propose | Wait | Advise | Finish | Fail
+TurnEvent: TypeAlias = Observe | Hear | AskApproval | ReportWorkspace | Spend | Propose | Wait | Advise | Finish | Fail
 Report: TypeAlias = Judged | VerifierFailed | Checkpointed | CheckpointerFailed
-Event: TypeAlias = UserEvent | Begin | Heartbeat | SpendLate | TurnEvent | Report
+Event: TypeAlias = UserEvent | Redacted | Begin | Heartbeat | Release | SpendLate | TurnEvent | Report
 
 
 def usage_in(event: Event) -> Usage | None:
     """The tokens that the event charges to the goal, if any."""
     if isinstance(event, Judged):
-        return event.verdict.usage if event.verdict.tokens else None
-    if isinstance(event, Spend | SpendLate | Finish | Report) and event.tokens:
+        return event.verdict.usage or None
+    if isinstance(event, Observe | Spend | SpendLate | Finish | Report) and event.tokens:
         return as_usage(event.tokens)
     return None
 

@@ -1,5 +1,6 @@
 """What counts as evidence, what each kind proves, and how records are named."""
 
+import json
 import re
 from collections.abc import Container
 from enum import StrEnum
@@ -93,6 +94,14 @@ def number_of(ref: str) -> int:
 
 def searchable(record: Record) -> str:
     return record.content if record.arguments is None else f"{record.arguments}\n{record.content}"
+
+
+def in_one_spelling(arguments: str) -> str:
+    """A model may write the same JSON with other spacing or escapes, or with its keys in another order."""
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
 
 
 def record_of(draft: Draft, number: int, turn_id: str) -> Record:

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from attrs import field
 
+from goalkit.core.approvals import Approval, ApprovalStatus, with_status
 from goalkit.core.budget import Budget, LimitKind, overdrawn
 from goalkit.core.criteria import Finding
 from goalkit.core.frozen import frozen
@@ -12,8 +13,10 @@ from goalkit.core.hot import evolve, hot
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import Proposal
 from goalkit.core.state import (
+    AwaitingApproval,
     Blocked,
     Complete,
+    Deferred,
     Ending,
     GoalState,
     InReview,
@@ -23,6 +26,7 @@ from goalkit.core.state import (
     Review,
     Running,
     State,
+    Stopped,
     TurnStart,
 )
 from goalkit.core.usage import GoalUsage
@@ -44,10 +48,12 @@ class Status(StrEnum):
 _STOPS: dict[type, Status] = {
     Paused: Status.PAUSED,
     InReview: Status.PAUSED,
+    AwaitingApproval: Status.PAUSED,
     Blocked: Status.BLOCKED,
     Limited: Status.USAGE_LIMITED,
     Complete: Status.COMPLETE,
 }
+_AWAITING: dict[type, PauseKind] = {InReview: PauseKind.AWAITING_REVIEW, AwaitingApproval: PauseKind.AWAITING_APPROVAL}
 
 
 @hot
@@ -65,7 +71,7 @@ class Goal:
     """A goal at one moment. `budget` is the total granted so far, and `grant` is the budget as it was last given.
 
     `findings` are those of the latest verdict on a completion. `updated_at` is the time of the latest journal entry.
-    Times are seconds since the epoch.
+    `approvals` are the tool calls that await a decision. Times are seconds since the epoch.
     """
 
     id: str
@@ -87,6 +93,7 @@ class Goal:
     criteria: Mapping[str, str] = field(default=_NO_CRITERIA, hash=False)
     findings: tuple[Finding, ...] = ()
     review: Review | None = None
+    approvals: tuple[Approval, ...] = ()
     usage: GoalUsage = GoalUsage()
     created_at: float = 0.0
     updated_at: float = field(default=0.0, eq=False)
@@ -103,9 +110,18 @@ def open_turn_of(goal: GoalState) -> OpenTurn | None:
     return OpenTurn(phase.turn.start.id, phase.turn.touched_at) if isinstance(phase, Ending) else None
 
 
+def rest_of(goal: GoalState) -> Waiting | BackingOff | None:
+    phase = goal.phase
+    return phase if isinstance(phase, Waiting | BackingOff) else phase.wait if isinstance(phase, Deferred) else None
+
+
+def pending_approvals(goal: GoalState) -> tuple[Approval, ...]:
+    return with_status(goal.approvals, ApprovalStatus.PENDING) if goal.approvals else ()
+
+
 def goal_of(goal: GoalState, version: int, updated_at: float) -> Goal:
     revision, phase, meter = goal.revision, goal.phase, goal.meter
-    review = phase.review if isinstance(phase, InReview) else None
+    rest = rest_of(goal)
     return Goal(
         id=revision.goal_id,
         revision=revision.number,
@@ -118,14 +134,15 @@ def goal_of(goal: GoalState, version: int, updated_at: float) -> Goal:
         grant=meter.grant,
         last_reason=goal.reason,
         limit_kind=phase.kind if isinstance(phase, Limited) else None,
-        pause_kind=phase.kind if isinstance(phase, Paused) else PauseKind.AWAITING_REVIEW if review else None,
+        pause_kind=phase.kind if isinstance(phase, Paused) else _AWAITING.get(type(phase)),
         blocker=phase.blocker if isinstance(phase, Blocked) else None,
-        wake_at=phase.until if isinstance(phase, Waiting) else None,
+        wake_at=rest.until if isinstance(rest, Waiting) else None,
         open_turn=open_turn_of(goal),
         checkpoint_stalls=goal.streaks.stall.streak,
         criteria={criterion.name: criterion.text for criterion in revision.criteria},
         findings=goal.findings,
-        review=review,
+        review=phase.review if isinstance(phase, InReview) else None,
+        approvals=pending_approvals(goal) if isinstance(phase, AwaitingApproval) else (),
         usage=meter.usage,
         created_at=goal.created_at,
         updated_at=updated_at,
@@ -151,6 +168,7 @@ def as_cleared(goal: Goal) -> Goal:
         pause_kind=PauseKind.USER,
         last_reason=CLEARED,
         review=None,
+        approvals=(),
         wake_at=None,
         open_turn=None,
     )
@@ -158,20 +176,29 @@ def as_cleared(goal: Goal) -> Goal:
 
 def should_stop(goal: GoalState, turn: Running, at: float) -> bool:
     """Whether more work in this turn is pointless."""
-    ran_out = overdrawn(goal.meter, at) != turn.start.overdrawn
-    return turn.pending.ready or turn.pending.wait is not None or ran_out
+    ran_out = overdrawn(goal.meter, at) != turn.start.overdrawn or goal.meter.unpriced_model is not None
+    return turn.pending.ready or turn.pending.wait is not None or ran_out or bool(pending_approvals(goal))
 
 
 def is_over_budget(goal: GoalState, turn: Running, results: int, at: float, limits: Limits) -> bool:
     """Whether to stop an agent that runs its own tools. No budget ends the hand-off, so its `results` are counted."""
     if turn.start.overdrawn:
-        return results >= limits.hand_off_requests
-    return bool(overdrawn(goal.meter, at))
+        return results >= limits.hand_off_results
+    return bool(overdrawn(goal.meter, at)) or goal.meter.unpriced_model is not None
 
 
 def rest_seconds(goal: GoalState, at: float, limits: Limits = Limits()) -> float:
     """How long a driver rests before the next turn: for a wait, or after a turn that failed."""
-    return seconds_to_go(goal.phase, at, limits) if isinstance(goal.phase, Waiting | BackingOff) else 0.0
+    return seconds_to_go(rest, at, limits) if (rest := rest_of(goal)) else 0.0
+
+
+def due_at(goal: GoalState, limits: Limits = Limits()) -> float | None:
+    """When a driver could next take a turn, unless something else happens first; or None, if the goal is stopped."""
+    if isinstance(goal.phase, Stopped):
+        return None
+    if turn := open_turn_of(goal):
+        return 0.0 if goal.lease and goal.lease.holder is None else turn.last_activity + limits.lease_seconds
+    return rest.until if (rest := rest_of(goal)) else 0.0
 
 
 def may_request(start: TurnStart, requests_made: int, limits: Limits) -> bool:

@@ -39,6 +39,7 @@ class Limits:
     reason_bytes: int = 16_000
     stored_reason_bytes: int = 8_000
     prompt_message_bytes: int = 4_000
+    unread_messages: int = 1_000
     criteria: int = 32
     criteria_bytes: int = 16_000
     finding_bytes: int = 1_000
@@ -60,6 +61,10 @@ class Limits:
     # Tool calls that await their results: in all, and of the turns before the last finished one.
     open_calls: int = 10_000
     earlier_open_calls: int = 100
+
+    # Tool calls that need approval: how many at a time, and their arguments in all.
+    approvals: int = 100
+    approval_bytes: int = 1_000_000
 
     # Proposals, and the verifier's request.
     proposal_refs: int = 100
@@ -89,7 +94,15 @@ class Limits:
     takeovers: int = 20
     back_off_seconds: int = 1
     limit_wait_seconds: int = 86_400
-    hand_off_requests: int = 10
+    outage_seconds: int = 3_600
+
+    # The hand-off: how often it may begin, its requests to a model, and the tool results of a coding agent.
+    hand_off_attempts: int = 2
+    hand_off_requests: int = 2
+    hand_off_results: int = 10
+
+    # A worker that holds a lease is taken to be gone after so long a silence.
+    lease_seconds: int = 25
 
     # A clock that reads earlier than a wait's start by more than this was set back.
     clock_skew_seconds: int = 2

@@ -136,23 +136,38 @@ def calls_to_keep(
 
 
 def after_batch(
-    open_calls: Sequence[OpenCall], closed: Sequence[int], opened: Sequence[OpenCall], limits: Limits
+    open_calls: Sequence[OpenCall], closed: Sequence[int], opened: Sequence[OpenCall], most: int
 ) -> tuple[OpenCall, ...]:
     """The calls that stay open. Past the limit the oldest go, and last those whose results could pass for facts."""
     calls = [*open_calls]
     for place in sorted({*closed}, reverse=True):
         del calls[place : place + 1]
     calls += opened
-    if (excess := len(calls) - limits.open_calls) > 0:
+    if (excess := len(calls) - most) > 0:
         kept = sorted(range(len(calls)), key=lambda place: calls[place].proves_less)[excess:]
         calls = [calls[place] for place in sorted(kept)]
     return tuple(calls)
 
 
-def after_turn(open_calls: Sequence[OpenCall], turn_id: str, limits: Limits) -> tuple[OpenCall, ...]:
-    """The calls that outlast a finished turn: its own, and the newest earlier ones whose results prove less."""
-    earlier = [call for call in open_calls if call.turn_id != turn_id and call.proves_less]
-    return (*earlier[-limits.earlier_open_calls :], *(call for call in open_calls if call.turn_id == turn_id))
+def after_turn(
+    open_calls: Sequence[OpenCall], turn_id: str, voided_turns: Container[str], limits: Limits
+) -> tuple[OpenCall, ...]:
+    """The calls that outlast a finished turn: its own, and the newest earlier ones whose results may still come."""
+    earlier = [
+        call for call in open_calls if call.turn_id != turn_id and (call.proves_less or call.turn_id in voided_turns)
+    ]
+    # If there are too many, those whose results could pass for facts stay longest.
+    kept = after_batch(earlier, (), (), limits.earlier_open_calls)
+    return (*kept, *(call for call in open_calls if call.turn_id == turn_id))
+
+
+def pair_late(open_calls: Sequence[OpenCall], batch: Sequence[Observation], turn_id: str) -> Pairing:
+    """What a voided turn may still record: the results of its own open calls, and nothing else."""
+    places = [place for place, call in enumerate(open_calls) if call.turn_id == turn_id and not call.proves_less]
+    results = [each for each in batch if isinstance(each, ToolAnswered)]
+    pairing = pair([open_calls[place] for place in places], results, turn_id, last_record=-1)
+    answers = {each.call: each for each in pairing.items if isinstance(each, Answer) and each.call}
+    return Pairing(tuple(answers.values()), (), (), 0, (), tuple([places[place] for place in pairing.closed]))
 
 
 def last_answers(open_calls: Iterable[OpenCall], results: Iterable[ToolAnswered]) -> list[ToolAnswered]:

@@ -33,10 +33,14 @@ def cut_short(
     goal = void_work(goal, limits)
     if not isinstance(goal.phase, Running):
         return state, goal, ()
-    content = f"This turn was cut short by {by}. Work may have been under way that is not on record."
-    notice = draft(EXTERNAL_FACT, content, "goalkit", failed=True)
+    notice = own_fact(f"This turn was cut short by {by}. Work may have been under way that is not on record.")
     told = evolve(goal, briefing=evolve(goal.briefing, interrupted=True))
     return admit(state, told, goal.phase, [notice], goal.phase.start.id, at, limits)
+
+
+def own_fact(content: str) -> Draft:
+    """A warning of goalkit's own. It is a failed result, so that no verifier takes it for a success."""
+    return draft(EXTERNAL_FACT, content, "goalkit", failed=True)
 
 
 def void_work(goal: GoalState, limits: Limits) -> GoalState:

@@ -9,6 +9,8 @@ from goalkit.core.events import (
     Event,
     Heartbeat,
     Observe,
+    Redacted,
+    Release,
     Report,
     SetStandingWords,
     Speak,
@@ -29,13 +31,19 @@ STALE = Refusal("stale_turn", "This turn was finished, taken over, or voided by 
 
 def step(state: State, event: Event, limits: Limits) -> Transition | Refusal:
     """The next state with the effects to perform, or a refusal. It is total and pure."""
-    if isinstance(event, TurnEvent):
-        open_turn = running(state, event.turn_id)
-        result = turns.apply_turn_event(state, *open_turn, event, limits) if open_turn else STALE
+    now = workers.without_downtime(state, event.at, limits, is_takeover=isinstance(event, Begin))
+    if not isinstance(event, TurnEvent):
+        result = _route(now, event, limits)
+    elif open_turn := running(now, event.turn_id):
+        result = turns.apply_turn_event(now, *open_turn, event, limits)
     else:
-        result = _route(state, event, limits)
-    # Evidence changes neither the clock nor the `Goal`, and it is most of all events.
-    if isinstance(event, Observe) or isinstance(result, Refusal) or not result.notes:
+        result = (now.goal and isinstance(event, Observe) and turns.observe_late(now, now.goal, event, limits)) or STALE
+    if isinstance(result, Refusal):
+        return result
+    if not result.notes:
+        return Transition(state, effect=result.effect)
+    # Evidence alone changes neither the clock nor the `Goal`, and it is most of all events.
+    if isinstance(event, Observe) and not event.tokens:
         return result
     return _update_clock_and_version(state, result, event.at)
 
@@ -57,7 +65,7 @@ def awaiting(state: State, worker: str) -> tuple[GoalState, Ending] | None:
 
 
 def _route(
-    state: State, event: UserEvent | Begin | Heartbeat | SpendLate | Report, limits: Limits
+    state: State, event: UserEvent | Redacted | Begin | Heartbeat | Release | SpendLate | Report, limits: Limits
 ) -> Transition | Refusal:
     goal = state.goal
     if isinstance(event, Begin):
@@ -65,8 +73,10 @@ def _route(
     if isinstance(event, Report):
         ending = awaiting(state, event.worker)
         return (ending and endings.receive(state, *ending, event, limits)) or STALE
-    if isinstance(event, Heartbeat):
-        return (goal and workers.heartbeat(state, goal, event)) or STALE
+    if isinstance(event, Heartbeat | Release):
+        return (goal and workers.report_life(state, goal, event)) or STALE
+    if isinstance(event, Redacted):
+        return workers.after_erasure(state, limits)
     if isinstance(event, SpendLate):
         return (goal and workers.spend_late(state, goal, event)) or STALE
     if isinstance(event, Create):

@@ -6,11 +6,10 @@
 3. What is still free extends the newest run.
 """
 
-import json
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
-from goalkit.core.evidence import EXTERNAL_FACT, Record
+from goalkit.core.evidence import EXTERNAL_FACT, Record, in_one_spelling
 from goalkit.core.excerpts import SizedRecord, sized_record, within
 from goalkit.core.frozen import frozen
 from goalkit.core.limits import Limits
@@ -97,15 +96,7 @@ def _read_candidates(case: Case, room: int, limits: Limits) -> Reading[_Candidat
 
 def _call_of(record: Record) -> int:
     """What two results of one call have in common. It is a hash, because arguments can take megabytes."""
-    return hash((record.tool, record.arguments and _in_one_spelling(record.arguments)))
-
-
-def _in_one_spelling(arguments: str) -> str:
-    """A model may write the same JSON with other spacing or escapes, or with its keys in another order."""
-    try:
-        return json.dumps(json.loads(arguments), sort_keys=True)
-    except (ValueError, RecursionError):
-        return arguments
+    return hash((record.tool, record.arguments and in_one_spelling(record.arguments)))
 
 
 def _extend_run(case: Case, sized: Mapping[int, SizedRecord], chosen: dict[int, SizedRecord], free: int) -> int:

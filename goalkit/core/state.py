@@ -7,6 +7,7 @@ keywords only and are changed with `evolve`, so that no code can reset a field b
 from enum import StrEnum
 from typing import TypeAlias
 
+from goalkit.core.approvals import Approval
 from goalkit.core.budget import LimitKind, Meter
 from goalkit.core.catalog import StoredCatalog
 from goalkit.core.checkpoint import ListedRecords, Stall
@@ -26,7 +27,10 @@ class PauseKind(StrEnum):
     TURN_FAILURES = "turn_failures"
     VERIFIER_ERROR = "verifier_error"
     AWAITING_REVIEW = "awaiting_review"
+    AWAITING_APPROVAL = "awaiting_approval"
     PROVIDER_LIMIT = "provider_limit"
+    PROVIDER_OUTAGE = "provider_outage"
+    NO_CREDIT = "no_credit"
 
 
 @hot
@@ -80,13 +84,17 @@ class Ready:
 @hot
 @frozen
 class Running:
-    """The agent is at work. `last_non_prose_record` is 0 until the turn has such a record."""
+    """The agent is at work. `last_non_prose_record` is 0 until the turn has such a record.
+
+    `heard` numbers the newest of the user's messages that the agent was given after its prompt.
+    """
 
     start: TurnStart
     touched_at: float
     activity: Activity
     last_non_prose_record: int = 0
     pending: PendingRequests = PendingRequests()
+    heard: int = 0
 
 
 @hot
@@ -117,10 +125,15 @@ class Checkpointing:
 
 @frozen
 class Deferred:
-    """Active, with a proposal on which the verifier failed. It is judged before any turn begins."""
+    """Active, with a proposal on which the verifier gave no verdict. It is judged before any turn begins.
+
+    If the verifier failed, that is a `retry`. If its provider was in trouble, the `wait` comes first.
+    """
 
     turn: FinishedTurn
     proposal: Proposal
+    retry: bool = True
+    wait: Waiting | None = None
 
 
 @frozen
@@ -137,6 +150,13 @@ class InReview:
 
     turn: FinishedTurn
     review: Review
+
+
+@frozen
+class AwaitingApproval:
+    """Stopped until a person has decided on each tool call that the turn asked about."""
+
+    turn: FinishedTurn
 
 
 @frozen
@@ -159,7 +179,7 @@ class Complete:
 
 
 Ending: TypeAlias = Verifying | Withdrawn | Checkpointing
-Stopped: TypeAlias = Paused | InReview | Blocked | Limited | Complete
+Stopped: TypeAlias = Paused | InReview | AwaitingApproval | Blocked | Limited | Complete
 Phase: TypeAlias = Ready | Waiting | BackingOff | Running | Ending | Deferred | Stopped
 
 
@@ -184,6 +204,8 @@ class Streaks:
     failures: int = 0
     takeovers: int = 0
     limit_wait_seconds: int = 0
+    outage_seconds: int = 0
+    back_offs: int = 0
     stall: Stall = Stall()
     repetition: Repetition = Repetition()
     recent: tuple[Activity, ...] = ()
@@ -210,6 +232,14 @@ class VoidedWork:
 
 
 @hot
+@frozen
+class Lease:
+    """The worker of the open turn sends heartbeats. `holder` names its process, or is None if it gave the turn up."""
+
+    holder: str | None
+
+
+@hot
 @frozen(kw_only=True)
 class GoalState:
     """One goal. `user_records` numbers the user's newest messages, across revisions."""
@@ -225,6 +255,8 @@ class GoalState:
     findings: tuple[Finding, ...] = ()
     voided: tuple[VoidedWork, ...] = ()
     created_at: float = 0.0
+    lease: Lease | None = None
+    approvals: tuple[Approval, ...] = ()
 
 
 @hot
@@ -250,6 +282,8 @@ def citable(state: State, goal: GoalState) -> range:
     return range(goal.revision.first_record, state.last_record + 1)
 
 
-def unread_since(briefing: Briefing, start: TurnStart) -> tuple[int, ...]:
-    """The user's messages that came too late for this turn's prompt."""
-    return tuple([number for number in briefing.unread if number >= start.first_record])
+def unheard(goal: GoalState, turn: Running) -> tuple[int, ...]:
+    """The user's messages that came too late for this turn's prompt, and that the agent was not given since."""
+    return tuple(
+        [number for number in goal.briefing.unread if number >= turn.start.first_record and number > turn.heard]
+    )

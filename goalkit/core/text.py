@@ -29,6 +29,10 @@ def cut_mark(cut_bytes: int) -> str:
     return f"\n[... {cut_bytes} bytes cut ...]\n"
 
 
+def is_cut(text: str) -> bool:
+    return " bytes cut ...]\n" in text
+
+
 def clip(text: str, max_bytes: int, unit: Unit = UTF8) -> str:
     """`text` if it fits; else its head and its tail, where a test run's summary is, with the cut marked."""
     if unit.size(text) <= max_bytes:

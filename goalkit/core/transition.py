@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from attrs import field
 
+from goalkit.core.approvals import Approval
 from goalkit.core.catalog import Claim
 from goalkit.core.evidence import Record
 from goalkit.core.frozen import frozen
@@ -27,11 +28,15 @@ class Cause(StrEnum):
     BUDGET = "budget"
     USER_MESSAGE = "user_message"
     STANDING_WORDS = "standing_words"
+    REDACTED = "redacted"
 
     TURN_STARTED = "turn_started"
     TAKEOVER = "takeover"
     HEARTBEAT = "heartbeat"
+    RELEASE = "release"
     EVIDENCE = "evidence"
+    LATE_RESULT = "late_result"
+    USER_HEARD = "user_heard"
     WORKSPACE = "workspace"
     SPEND = "spend"
     PROPOSAL = "proposal"
@@ -50,6 +55,10 @@ class Cause(StrEnum):
     REVIEW_REQUESTED = "review_requested"
     REVIEW_ACCEPT = "review_accept"
     REVIEW_REJECT = "review_reject"
+    APPROVAL_REQUESTED = "approval_requested"
+    APPROVAL_GIVEN = "approval_given"
+    APPROVAL_REFUSED = "approval_refused"
+    APPROVAL_USED = "approval_used"
     CHECKPOINT = "checkpoint"
     CHECKPOINT_FAILED = "checkpoint_failed"
 
@@ -109,7 +118,8 @@ class Checkpoint:
     feedback: str | None
 
 
-Effect: TypeAlias = LookUp | Verify | Checkpoint
+# An `Approval` is the answer to `AskApproval`: make the call only if it is approved.
+Effect: TypeAlias = LookUp | Verify | Checkpoint | Approval
 
 
 @hot

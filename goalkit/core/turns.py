@@ -2,10 +2,24 @@
 
 from typing import assert_never
 
-from goalkit.core import endings, workers
+from goalkit.core import approvals, endings, workers
+from goalkit.core.approvals import ApprovalStatus
 from goalkit.core.budget import charge
-from goalkit.core.events import Advise, Fail, Finish, Observe, Propose, ReportWorkspace, Spend, TurnEvent, Wait
+from goalkit.core.events import (
+    Advise,
+    AskApproval,
+    Fail,
+    Finish,
+    Hear,
+    Observe,
+    Propose,
+    ReportWorkspace,
+    Spend,
+    TurnEvent,
+    Wait,
+)
 from goalkit.core.evidence import DELIVERED_OUTPUT, USER_INPUT, number_of
+from goalkit.core.goal import pending_approvals
 from goalkit.core.hot import evolve
 from goalkit.core.idleness import absorb
 from goalkit.core.limits import Limits
@@ -20,15 +34,34 @@ from goalkit.core.proposal import (
     is_ready,
     tidy,
 )
-from goalkit.core.recording import admit
+from goalkit.core.recording import admit, own_fact
 from goalkit.core.refusal import Refusal
-from goalkit.core.state import GoalState, Running, State, citable, unread_since
+from goalkit.core.state import (
+    Complete,
+    GoalState,
+    PendingRequests,
+    Running,
+    State,
+    Verifying,
+    VoidedWork,
+    Withdrawn,
+    citable,
+    unheard,
+)
 from goalkit.core.text import clip
 from goalkit.core.transition import Cause, LookUp, Note, Transition, move
 from goalkit.core.usage import Payer, as_usage
 from goalkit.core.user_words import on_user_message
 from goalkit.core.waiting import Waiting
 
+UNHEARD = Refusal(
+    "unread_user_message",
+    "Nothing was proposed, because the user has spoken since your prompt. Act on the user's words, then propose again "
+    "if that is still right.",
+)
+_LATE_NOTICE = own_fact(
+    "The result above came after its turn was cut short. It may be older than the records before it."
+)
 _EVIDENCE = Cause.EVIDENCE  # Python 3.11 is slow to find a member through its class
 
 
@@ -44,6 +77,12 @@ def apply_turn_event(
         case Spend(tokens=tokens):
             spent = evolve(goal, phase=turn, meter=charge(goal.meter, Payer.AGENT, tokens))
             return move(state, spent, Note(Cause.SPEND, str(as_usage(tokens).total_tokens)))
+        case Hear(numbers=numbers):
+            if not numbers or numbers != unheard(goal, turn)[: len(numbers)]:
+                return Refusal("already_heard", "The agent was given some of those words already. Ask for new ones.")
+            return move(state, evolve(goal, phase=evolve(turn, heard=numbers[-1])), Note(Cause.USER_HEARD))
+        case AskApproval():
+            return _ask_approval(state, goal, turn, event, limits)
         case Propose():
             return _propose(state, goal, turn, event, limits)
         case Wait():
@@ -60,11 +99,41 @@ def apply_turn_event(
             assert_never(event)
 
 
+def observe_late(state: State, goal: GoalState, event: Observe, limits: Limits) -> Transition | None:
+    """Keep the results of calls that a voided turn had recorded: they happened, and must not be asked for again.
+
+    None for any other evidence. A verdict in flight has not seen them, so it will not count.
+    """
+    calls, phase = state.open_calls, goal.phase
+    if (
+        VoidedWork(event.turn_id, Payer.AGENT) not in goal.voided
+        or isinstance(phase, Complete)
+        or not 0 < len(event.drafts) <= len(event.closed)
+        or any(place >= len(calls) or calls[place].turn_id != event.turn_id for place in event.closed)
+    ):
+        return None
+    state = evolve(state, open_calls=after_batch(calls, event.closed, (), limits.open_calls))
+    goal = evolve(
+        goal,
+        approvals=approvals.after_results(goal.approvals, event.drafts, event.turn_id),
+        meter=charge(goal.meter, Payer.AGENT, event.tokens),
+    )
+    withdrawal = (Note(Cause.PROPOSAL_WITHDRAWN),) if isinstance(phase, Verifying) else ()
+    phase = Withdrawn(phase.turn) if isinstance(phase, Verifying) else phase
+    state, goal, records = admit(state, goal, phase, [*event.drafts, _LATE_NOTICE], event.turn_id, event.at, limits)
+    note = Note(Cause.LATE_RESULT, " ".join([record.ref for record in records[:-1]]))
+    return Transition(state, (note, *withdrawal), records)
+
+
 def _observe(state: State, goal: GoalState, turn: Running, event: Observe, limits: Limits) -> Transition:
     if event.opened or event.closed:
-        state = evolve(state, open_calls=after_batch(state.open_calls, event.closed, event.opened, limits))
-    elif not event.drafts and not event.calls:
+        state = evolve(state, open_calls=after_batch(state.open_calls, event.closed, event.opened, limits.open_calls))
+    elif not (event.drafts or event.calls or event.tokens):
         return Transition(state)
+    if event.tokens:
+        goal = evolve(goal, meter=charge(goal.meter, Payer.AGENT, event.tokens))
+    if goal.approvals:
+        goal = evolve(goal, approvals=approvals.after_results(goal.approvals, event.drafts, turn.start.id))
     activity, last_non_prose, user_spoke = turn.activity, turn.last_non_prose_record, False
     for number, draft in enumerate(event.drafts, state.last_record + 1):
         activity = absorb(activity, draft)
@@ -80,11 +149,25 @@ def _observe(state: State, goal: GoalState, turn: Running, event: Observe, limit
     return move(state, goal, *notes).after(note, records=records)
 
 
+def _ask_approval(state: State, goal: GoalState, turn: Running, event: AskApproval, limits: Limits) -> Transition:
+    answer, after = approvals.ask(goal.approvals, event.call, turn.start.id, bool(turn.start.overdrawn), limits)
+    if after == goal.approvals:
+        return Transition(state, effect=answer)
+    if answer.status is ApprovalStatus.APPROVED:
+        notes = [Note(Cause.APPROVAL_USED, answer.id)]
+    else:  # the agent wants to do more, so a proposal from before that no longer stands
+        notes = [Note(Cause.APPROVAL_REQUESTED, answer.id)] + [Note(Cause.PROPOSAL_WITHDRAWN)] * turn.pending.ready
+        turn = evolve(turn, pending=PendingRequests(advice=turn.pending.advice))
+    return move(state, evolve(goal, phase=turn, approvals=after), *notes, effect=answer)
+
+
 def _propose(state: State, goal: GoalState, turn: Running, event: Propose, limits: Limits) -> Transition | Refusal:
     if turn.pending.proposal is not None:
         return Refusal("proposal_already_recorded", "This turn's proposal is recorded, and stands. End your turn.")
-    if event.by_host and unread_since(goal.briefing, turn.start):
-        return Refusal("unread_user_message", "The agent has yet to hear the user. Propose in the next turn.")
+    if unheard(goal, turn):
+        return UNHEARD
+    if pending_approvals(goal):
+        return Refusal("approval_pending", "A call of yours awaits approval. End your turn, and propose in the next.")
     if isinstance(proposal := tidy(event.proposal, limits), Refusal):
         return proposal
     if refusal := check_known(proposal.evidence_refs, citable(state, goal), goal.catalog.claims):

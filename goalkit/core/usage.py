@@ -1,13 +1,24 @@
-"""Tokens: how many a model's reply took, and who spent them."""
+"""Usage: the tokens and the money that a model's reply took, and who spent them."""
 
 from enum import StrEnum
-from numbers import Integral
-from typing import TypeAlias
+from numbers import Integral, Number
+from typing import SupportsFloat, TypeAlias
 
 from attrs import evolve, field
 
 from goalkit.core.frozen import frozen
 from goalkit.errors import InputError, shown
+
+_LARGEST_PRICE = 1e15
+_PRICE_DECIMALS = 12  # sums are rounded, so that ten times 0.1 reaches a cap of 1
+
+
+def _price(value: SupportsFloat | None) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Number) or not 0 <= float(value) <= _LARGEST_PRICE:
+        raise InputError(f"usd must be a finite number, 0 or more, or None if it is unknown; not {shown(value)}.")
+    return float(value)
 
 
 def _count(value: int) -> int:
@@ -25,6 +36,7 @@ class Usage:
     """The tokens of one reply, or of several. The input includes the cached tokens.
 
     `other_tokens` were reported as a bare count. A sum names a `model` only if all its parts name the same one.
+    `usd` is None if the price is unknown. If only a part of a sum has a price, `unpriced_tokens` counts the rest.
     """
 
     input_tokens: int = field(default=0, converter=_count)
@@ -32,6 +44,8 @@ class Usage:
     output_tokens: int = field(default=0, converter=_count)
     model: str | None = None
     other_tokens: int = field(default=0, converter=_count, kw_only=True)
+    usd: float | None = field(default=None, converter=_price, kw_only=True)
+    unpriced_tokens: int = field(default=0, converter=_count, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if self.cached_tokens > self.input_tokens:
@@ -42,19 +56,32 @@ class Usage:
         return self.input_tokens + self.output_tokens + self.other_tokens
 
     def __bool__(self) -> bool:
-        """False for no tokens, as a count is."""
-        return self.total_tokens > 0
+        """False if nothing was spent, as a count of 0 is."""
+        return self.total_tokens > 0 or bool(self.usd or self.unpriced_tokens)
 
     def __add__(self, other: "Usage") -> "Usage":
         if not (self and other):
             return self or other
+        usd = total_usd(self, other)
+        unpriced = [each.unpriced_tokens if usd is None else tokens_without_price(each) for each in (self, other)]
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,
             self.output_tokens + other.output_tokens,
             self.model if self.model == other.model else None,
             other_tokens=self.other_tokens + other.other_tokens,
+            usd=usd,
+            unpriced_tokens=sum(unpriced),
         )
+
+
+def total_usd(*parts: Usage) -> float | None:
+    prices = [part.usd for part in parts if part.usd is not None]
+    return min(round(sum(prices), _PRICE_DECIMALS), _LARGEST_PRICE) if prices else None
+
+
+def tokens_without_price(usage: Usage) -> int:
+    return max(usage.total_tokens if usage.usd is None else 0, usage.unpriced_tokens)
 
 
 NO_USAGE = Usage()
@@ -78,6 +105,11 @@ class GoalUsage:
     @property
     def total_tokens(self) -> int:
         return self.agent.total_tokens + self.verifier.total_tokens + self.checkpointer.total_tokens
+
+    @property
+    def usd(self) -> float | None:
+        """The sum of the prices that are known, or None if none is."""
+        return total_usd(self.agent, self.verifier, self.checkpointer)
 
 
 def as_usage(tokens: Tokens) -> Usage:

@@ -8,7 +8,7 @@ from goalkit.core.limits import Limits
 from goalkit.core.proposal import Repetition
 from goalkit.core.recording import admit
 from goalkit.core.refusal import Refusal
-from goalkit.core.review import leave_review
+from goalkit.core.review import carry_on
 from goalkit.core.state import (
     Complete,
     Deferred,
@@ -38,7 +38,7 @@ def speak(state: State, goal: GoalState, event: Speak, limits: Limits) -> Transi
     return _record_words(state, goal, event.draft, Cause.USER_MESSAGE, event.at, limits)
 
 
-def set_standing_words(state: State, event: SetStandingWords, limits: Limits) -> Transition:
+def set_standing_words(state: State, event: SetStandingWords, limits: Limits) -> Transition | Refusal:
     """They are in every prompt and every request from now on, whichever goal the conversation has."""
     if event.draft is None:
         return Transition(evolve(state, standing_record=0), (Note(Cause.STANDING_WORDS),))
@@ -63,14 +63,21 @@ def on_user_message(goal: GoalState, number: int) -> tuple[GoalState, tuple[Note
     return evolve(goal, phase=withdrawn, streaks=streaks), (Note(Cause.PROPOSAL_WITHDRAWN),)
 
 
+def message_room(count: int, limits: Limits) -> int:
+    """The bytes for each of so many messages, when they go to the agent together. None is ever left out."""
+    return max(limits.share_bytes, limits.user_messages * limits.prompt_message_bytes // count)
+
+
 def without_wait(phase: Phase) -> Phase:
     """`phase` with no wait, neither under way nor asked for."""
     if isinstance(phase, Waiting | BackingOff):
         return Ready()
     if isinstance(phase, Running):
         return evolve(phase, pending=evolve(phase.pending, wait=None))
-    if isinstance(phase, Ending | Deferred):
+    if isinstance(phase, Ending):
         return evolve(phase, turn=evolve(phase.turn, wait=None))
+    if isinstance(phase, Deferred):
+        return evolve(phase, wait=None)
     return phase
 
 
@@ -90,13 +97,17 @@ def without_proposal(phase: Phase) -> Phase:
             return phase
 
 
-def _record_words(state: State, goal: GoalState, draft: Draft, cause: Cause, at: float, limits: Limits) -> Transition:
+def _record_words(
+    state: State, goal: GoalState, draft: Draft, cause: Cause, at: float, limits: Limits
+) -> Transition | Refusal:
+    if len(goal.briefing.unread) >= limits.unread_messages:
+        message = f"The agent has yet to read {limits.unread_messages} messages. Let a turn finish, and say this then."
+        return Refusal("too_many_unread_messages", message)
     number, phase, turn = state.last_record + 1, goal.phase, open_turn_of(goal)
     goal, notes = on_user_message(goal, number)
-    unread = (*goal.briefing.unread, number)[-limits.user_messages :]
-    goal = evolve(goal, briefing=evolve(goal.briefing, unread=unread))
+    goal = evolve(goal, briefing=evolve(goal.briefing, unread=(*goal.briefing.unread, number)))
     state, goal, records = admit(state, goal, goal.phase, [draft], turn.id if turn else "", at, limits)
     result = Transition(state)
     if isinstance(phase, InReview):  # the goal had stopped only to hear from a person, so it goes on
-        result = leave_review(state, evolve(goal, reason=None), phase, at, limits)
+        result = carry_on(state, evolve(goal, reason=None), phase, at, limits)
     return result.after(Note(cause, records[0].ref), *notes, records=records)

@@ -31,17 +31,17 @@ class Verdict:
         self,
         accepted: bool,
         reason: str,
-        tokens: Tokens = 0,
+        tokens: Tokens | None = None,
         *,
         findings: Iterable[Finding] = (),
         is_pending: bool = False,
         usage: Usage = NO_USAGE,
     ) -> None:
         # `attrs.evolve` passes the old usage too, which stands unless the count is what it changes.
-        if isinstance(tokens, Usage) or tokens not in (0, usage.total_tokens):
+        if tokens is not None and (isinstance(tokens, Usage) or tokens != usage.total_tokens):
             usage = usage_or_zero(tokens)
         # A count that makes no sense is kept, for the runtime to report as the verifier's error.
-        count = usage.total_tokens if isinstance(tokens, Usage) or usage else tokens
+        count = usage.total_tokens if tokens is None or isinstance(tokens, Usage) else tokens
         self.__attrs_init__(accepted, reason, count, findings=tuple(findings), is_pending=is_pending, usage=usage)
 
     @classmethod

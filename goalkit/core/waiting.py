@@ -1,9 +1,24 @@
 """The two phases in which an active goal rests, and how long they last when a clock is set back."""
 
+from enum import StrEnum
+
 from goalkit.core.frozen import frozen
 from goalkit.core.limits import Limits
 
 _LONGEST_BACK_OFF_DOUBLINGS = 6
+
+
+class Trouble(StrEnum):
+    """A provider's error that is no failure of the agent's or the verifier's."""
+
+    LIMIT = "limit"
+    OUTAGE = "outage"
+    NO_CREDIT = "no_credit"
+
+    @classmethod
+    def of(cls, kind: str) -> "Trouble | None":
+        """The trouble that a kind of provider's error stands for, if any."""
+        return cls(kind) if kind in [*cls] else None
 
 
 @frozen
@@ -22,8 +37,8 @@ class BackingOff:
     since: float
 
 
-def back_off(failures: int, at: float, limits: Limits) -> BackingOff:
-    return BackingOff(at + (limits.back_off_seconds << min(failures - 1, _LONGEST_BACK_OFF_DOUBLINGS)), at)
+def back_off_seconds(failures: int, limits: Limits) -> int:
+    return limits.back_off_seconds << min(failures - 1, _LONGEST_BACK_OFF_DOUBLINGS)
 
 
 def seconds_to_go(rest: Waiting | BackingOff, at: float, limits: Limits) -> float:

@@ -128,8 +128,12 @@ async def _keep_alive(request: KeepAlive) -> object:
             await asyncio.sleep(request.seconds)
             await drive(request.heartbeat())
 
-    async with _running(beat()):
-        return await drive(request.operation)
+    try:
+        async with _running(beat()):
+            return await drive(request.operation)
+    except (Exception, asyncio.CancelledError, KeyboardInterrupt):
+        await drive(request.release())
+        raise
 
 
 @asynccontextmanager

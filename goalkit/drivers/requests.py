@@ -34,11 +34,15 @@ class Sleep:
 
 @frozen
 class KeepAlive:
-    """Run `operation`, and meanwhile run `heartbeat` every so many `seconds`. The answer is that of `operation`."""
+    """Run `operation`, and meanwhile run `heartbeat` every so many `seconds`. The answer is that of `operation`.
+
+    If it is interrupted or cancelled, or raises, `release` is run first.
+    """
 
     operation: "Operation[Any]"
     heartbeat: "Callable[[], Operation[None]]"
     seconds: float
+    release: "Callable[[], Operation[None]]"
 
 
 class Unwanted(Exception):

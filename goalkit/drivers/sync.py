@@ -50,6 +50,9 @@ def _keep_alive(request: KeepAlive) -> object:
     beating.start()
     try:
         return drive(request.operation)
+    except BaseException:
+        drive(request.release())
+        raise
     finally:
         done.set()
         beating.join()

@@ -3,14 +3,18 @@
 That order matters, because a cut could leave half of a secret that `redact` no longer knows.
 """
 
-from collections.abc import Container, Iterable, Mapping
+import os
+from collections.abc import Callable, Container, Iterable, Mapping
 from zlib import crc32
 
+import attrs
+
+from goalkit.core.approvals import Approval
 from goalkit.core.catalog import Claim
 from goalkit.core.checkpoint import SHOWN_REF_BYTES, find_size_problem
 from goalkit.core.criteria import NAME_BYTES as CRITERION_NAME_BYTES
 from goalkit.core.criteria import Criterion, Finding
-from goalkit.core.evidence import NAME_BYTES, Draft, ProofKind, draft_result, draft_words
+from goalkit.core.evidence import NAME_BYTES, Draft, ProofKind, draft_result, draft_words, in_one_spelling
 from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
 from goalkit.core.observations import Observation, ToolAnswered, ToolCalled
@@ -27,7 +31,8 @@ from goalkit_ext.kernels import truncate_utf8, utf8_size
 
 
 class Intake:
-    def __init__(self, limits: Limits, redactor: Redactor) -> None:
+    def __init__(self, limits: Limits, redactor: Redactor, price_of: Callable[[Usage], float | None]) -> None:
+        self._price_of = price_of
         self._limits, self.redactor, self._redacts = limits, redactor, redactor.is_active
 
     def text(self, value: object, name: str) -> str:
@@ -51,9 +56,11 @@ class Intake:
 
     def tokens(self, value: object) -> Tokens:
         tokens = tokens_of(value)
-        if isinstance(tokens, Usage) and (model := self.name(tokens.model, "model")) != tokens.model:
-            return evolve(tokens, model=model)
-        return tokens
+        if not isinstance(tokens, Usage) or tokens.model is None:
+            return tokens
+        model = self.name(tokens.model, "model")
+        usd = self._price_of(tokens) if tokens.usd is None else tokens.usd
+        return tokens if (model, usd) == (tokens.model, tokens.usd) else attrs.evolve(tokens, model=model, usd=usd)
 
     def billed_tokens(self, usage: Usage) -> Tokens:
         """What a failed call cost, as far as that can be stored. It must not hide the failure."""
@@ -104,6 +111,23 @@ class Intake:
         arguments = call.arguments and clip(self.text(call.arguments, "arguments"), self._limits.record_bytes)
         return ToolCalled(call.call_id, call.tool, arguments)
 
+    def approval(self, tool: object, arguments: object, call_id: object) -> Approval:
+        """A call that needs approval. Its arguments are never cut, because a person must see them whole."""
+        tool, arguments = text_of(tool, "tool"), text_or_json(arguments, "arguments")
+        return Approval(
+            f"approval-{os.urandom(6).hex()}",
+            truncate_utf8(self.text(tool, "tool"), NAME_BYTES),
+            self.text(arguments, "arguments"),
+            None if call_id is None else self._call_id(call_id),
+            digest=digest_of_call(tool, arguments),
+        )
+
+    def quota_answer(self, answer: object) -> str | None:
+        """Anything but None or a reason raises, so that a hook that answers False does not allow a turn."""
+        if answer is None:
+            return None
+        return self.reason(answer, "What quota returns, unless it is None,").strip() or "The host's quota is spent."
+
     def proposal(self, proposal: Proposal) -> Proposal:
         """The proposal without what `tidy` drops. One that is over a limit is left for `step` to refuse."""
         proposal = evolve(proposal, reason=self.text(proposal.reason, "reason"))
@@ -147,3 +171,10 @@ class Intake:
         if kept == given and utf8_size(given) <= NAME_BYTES:
             return given
         return f"{truncate_utf8(kept, NAME_BYTES // 2)}#{crc32(given.encode()):08x}"
+
+
+def digest_of_call(tool: str, arguments: str) -> str:
+    """The same for the same call, however its JSON is spelled."""
+    from hashlib import sha256  # slow to import
+
+    return sha256(f"{tool!a} {in_one_spelling(arguments)}".encode()).hexdigest()

@@ -7,6 +7,7 @@ Each method does what its namesake in `Runtime` or `Turn` does. A property that 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
+from goalkit.core.approvals import Approval
 from goalkit.core.budget import Budget
 from goalkit.core.catalog import Catalog
 from goalkit.core.evidence import ProofKind, Record
@@ -18,12 +19,11 @@ from goalkit.core.usage import Usage
 from goalkit.drivers.aio import drive
 from goalkit.drivers.requests import Call
 from goalkit.intake.redaction import Redactor
-from goalkit.runtime import history
+from goalkit.runtime import history, loop
 from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
-from goalkit.runtime.goal_operations import GoalOperations
+from goalkit.runtime.goal_operations import AsyncQuota, GoalOperations, Quota
 from goalkit.runtime.history import PastVerdict
-from goalkit.runtime.loop import run_until_stopped
 from goalkit.stores.base import Store
 
 
@@ -44,6 +44,15 @@ class AsyncTurn(TurnBase):
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         return await drive(self.operations.call(name, arguments))
+
+    async def new_user_messages(self) -> list[str]:
+        return await drive(self.operations.new_user_messages())
+
+    async def ask_approval(self, tool: str, arguments: object, *, call_id: str | None = None) -> Approval:
+        return await drive(self.operations.ask_approval(tool, arguments, call_id))
+
+    async def approved_calls(self) -> list[Approval]:
+        return await drive(self.operations.approved_calls())
 
     async def spend(self, tokens: int | Usage) -> None:
         await drive(self.operations.spend(tokens))
@@ -66,7 +75,7 @@ class AsyncTurn(TurnBase):
         """End the turn. A command that overtakes the verdict or the checkpoint cancels it."""
         return await drive(self.operations.finish(tokens))
 
-    async def fail(self, reason: str, *, retry_after: float | None = None) -> Goal:
+    async def fail(self, reason: str | Exception, *, retry_after: float | None = None) -> Goal:
         return await drive(self.operations.fail(reason, retry_after))
 
 
@@ -84,9 +93,10 @@ class AsyncRuntime(RuntimeBase):
         prose_tools: Iterable[str] = (),
         redact: Callable[[str], str] | None = None,
         hide_secrets: bool = True,
+        quota: Quota | AsyncQuota | None = None,
     ) -> None:
         redactor = Redactor(redact, hide_secrets=hide_secrets)
-        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor)
+        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor, quota)
 
     async def goal(self) -> Goal | None:
         return await drive(self.operations.goal())
@@ -189,7 +199,14 @@ async def run_async(
     takeover_after: float | None = None,
     until_wait: bool = False,
 ) -> Goal:
-    """`run` for an async agent. If the task is cancelled, the next run carries the goal on."""
+    """`run` for an async agent. If the task is cancelled, any other worker may take its turn over at once."""
     return await drive(
-        run_until_stopped(runtime.operations, lambda turn: Call(agent, AsyncTurn(turn)), takeover_after, until_wait)
+        loop.run_until_stopped(
+            runtime.operations, lambda turn: Call(agent, AsyncTurn(turn)), takeover_after, until_wait
+        )
     )
+
+
+async def take_one_turn(runtime: AsyncRuntime, agent: Callable[[AsyncTurn], Awaitable[int | Usage | None]]) -> bool:
+    """One turn of `run_async`. It returns false at once if no turn is due."""
+    return await drive(loop.take_one_turn(runtime.operations, lambda turn: Call(agent, AsyncTurn(turn))))

@@ -20,6 +20,7 @@ from goalkit.core.state import State
 from goalkit.core.transition import Checkpoint, Transition, Verify
 from goalkit.core.usage import NO_USAGE, Payer, Tokens, as_usage
 from goalkit.core.verification import Case, Verdict
+from goalkit.core.waiting import Trouble
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import StoreError, VerifierError
 from goalkit.intake import Intake
@@ -69,7 +70,8 @@ class EffectRunner:
         except Exception as error:
             log.warning("%r: the verifier raised %s", self.repository.key, type(error).__name__)
             tokens = self._tokens_billed(error if isinstance(error, VerifierError) else answer)
-            return VerifierFailed(time.time(), effect.worker, self.intake.cause(error), tokens)
+            trouble, retry_after = trouble_in(error)
+            return VerifierFailed(time.time(), effect.worker, self.intake.cause(error), tokens, retry_after, trouble)
 
     def _compress(self, effect: Checkpoint) -> Operation[Report]:
         limits, spent = self.repository.limits, NO_USAGE
@@ -103,10 +105,18 @@ class EffectRunner:
     def _spend_late(self, worker: str, payer: Payer, tokens: Tokens) -> Operation[None]:
         """Count what a call cost that ran on after it was overtaken. No one awaits this, so it does not raise."""
         try:
-            if as_usage(tokens).total_tokens:
+            if tokens:
                 yield from self.repository.apply(SpendLate(time.time(), worker, payer, tokens))
         except StoreError as error:
             log.warning("%r: a late reply's tokens were not counted: %s", self.repository.key, error)
+
+
+def trouble_in(error: Exception) -> tuple[Trouble | None, float | None]:
+    """What the exception says of a provider, and the seconds that the provider asked to wait."""
+    from goalkit.providers.errors import read_exception  # most processes never meet an error
+
+    found = read_exception(error)
+    return Trouble.of(found.kind), found.retry_after
 
 
 def build_request(repository: GoalRepository, case: Case) -> Operation[tuple[VerificationRequest, Shown] | Refusal]:

@@ -2,20 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from numbers import Real
 
-from goalkit.core import events
+from goalkit.core import events, step
 from goalkit.core.budget import Budget
 from goalkit.core.catalog import Catalog, catalog_of
 from goalkit.core.evidence import ProofKind, Record, number_of
 from goalkit.core.excerpts import excerpt
-from goalkit.core.goal import Goal, goal_in, goal_of, rest_seconds
+from goalkit.core.goal import Goal, goal_in, rest_of, rest_seconds
+from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
-from goalkit.core.reducer import running
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import GoalState, Running, State
-from goalkit.drivers.requests import Operation
+from goalkit.core.transition import Cause, Transition
+from goalkit.core.usage import Usage
+from goalkit.core.user_words import message_room
+from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import InputError, TransitionError
 from goalkit.intake import Intake
 from goalkit.intake.redaction import Redactor
@@ -25,12 +28,15 @@ from goalkit.runtime.repository import GoalRepository, error_for
 from goalkit.runtime.turn_operations import TurnOperations
 from goalkit.stores import calls
 from goalkit.stores.base import Store
-from goalkit.stores.format.goal import RECORDS
+from goalkit.stores.format.goal import RECORDS, StoredGoal
 from goalkit.stores.reading import key_of, store_of
 from goalkit.tools.prompt import Opening
 from goalkit.verifiers.extractive import extractive_checkpointer
 
 Criteria = Mapping[str, str] | None
+# Given a conversation's key, it answers None to allow a turn, or the reason to refuse one.
+Quota = Callable[[str], str | None]
+AsyncQuota = Callable[[str], Awaitable[str | None]]
 
 _NO_TURN_NOW = frozenset({"no_goal", "not_active", "waiting"})
 
@@ -45,23 +51,27 @@ class GoalOperations:
         limits: Limits,
         prose_tools: Iterable[str],
         redactor: Redactor,
+        quota: Quota | AsyncQuota | None = None,
     ) -> None:
         if isinstance(prose_tools, str):
             raise InputError("prose_tools is a collection of names, not one name.")
         self.repository = GoalRepository(store_of(store), key_of(key), instance_of(limits, Limits, "limits"))
-        self.intake = Intake(limits, redactor)
+        if quota is not None and not callable(quota):
+            raise InputError(f"quota must be a function of the conversation's key, not a {type(quota).__name__}.")
+        self.intake, self._quota = Intake(limits, redactor, _price_of), quota
         checkpointer = extractive_checkpointer if checkpointer is None else checkpointer
         self.effects = EffectRunner(self.repository, self.intake, verifier, checkpointer)
         self._prose_tools = frozenset(prose_tools)
         self._logged_types: set[str] = set()
         self._waited_until: float | None = None
+        self.begun_by_hand: str | None = None
 
     def goal(self) -> Operation[Goal | None]:
         return goal_in((yield from self.repository.state()))
 
     def catalog(self) -> Operation[Catalog | None]:
         state = yield from self.repository.state()
-        return state.goal and catalog_of(state.goal.catalog, state.last_record, self.repository.limits)
+        return catalog_of(state.goal.catalog, state.last_record, self.repository.limits) if state.goal else None
 
     def create(
         self, objective: str, budget: Budget, criteria: Criteria, by: str | None, *, follows_complete: bool = False
@@ -122,34 +132,44 @@ class GoalOperations:
         yield from self.repository.require(events.SetStandingWords(time.time(), draft, self._by(by)))
 
     def begin_turn(self, takeover: bool | str) -> Operation[TurnOperations | None]:
-        takeover = (self.intake.name(takeover, "takeover") or False) if isinstance(takeover, str) else bool(takeover)
-        return self.begin_as(new_worker, takeover)
+        allowed = (self.intake.name(takeover, "takeover") or False) if isinstance(takeover, str) else bool(takeover)
+        turn = yield from self.begin(lambda _, is_first: events.Begin(time.time(), new_worker(), is_first and allowed))
+        self.begun_by_hand = turn.id if turn else None
+        return turn
 
-    def begin_as(
-        self,
-        next_worker: Callable[[], str],
-        takeover: bool | str,
-        takeover_after: float | None = None,
-    ) -> Operation[TurnOperations | None]:
-        """Begin a turn, after seeing through any verdict or checkpoint that is left over."""
+    def begin(self, make_event: Callable[[State, bool], events.Begin]) -> Operation[TurnOperations | None]:
+        """Begin a turn, after seeing through any verdict or checkpoint that is left over.
+
+        `make_event` is given the state, and whether nothing has been committed yet.
+        """
         if self.effects.verifier is None:
             raise TransitionError("A turn needs a verifier: pass one to the Runtime.", code="no_verifier")
-        while True:
-            event = events.Begin(time.time(), next_worker(), takeover, takeover_after, self._waited_until)
-            result = yield from self.repository.apply(event)
-            if isinstance(result, Refusal):
-                if result.code in _NO_TURN_NOW:
-                    return None
-                raise error_for(result)
-            if begun := running(result.state, event.worker):
-                return (yield from self._attach(result.state, *begun))
-            yield from self.effects.follow(result)
-            takeover = False
+        is_first, quota_answers = True, list[str | None]()
 
-    def sit_out_wait(self) -> Operation[None]:
-        """Wait until the goal's wait or back-off is over, or until a command ends it."""
+        def next_event(stored: StoredGoal) -> Operation[events.Begin]:
+            event = make_event(stored.state, is_first)
+            if stored.state.goal and rest_of(stored.state.goal):
+                event = evolve(event, waited_until=self._waited_until)
+            if self._quota is None or not _starts_a_turn(step(stored.state, event, self.repository.limits)):
+                return event
+            if not quota_answers:
+                quota_answers.append(self.intake.quota_answer((yield Call(self._quota, self.repository.key))))
+            return evolve(event, at=time.time(), over_quota=quota_answers[0])
+
+        while not isinstance(result := (yield from self.repository.apply(next_event)), Refusal):
+            if (goal := result.state.goal) and isinstance(goal.phase, Running):
+                return (yield from self._attach(result.state, goal, goal.phase))
+            yield from self.effects.follow(result)
+            is_first = False
+        if result.code in _NO_TURN_NOW:
+            return None
+        raise error_for(result)
+
+    def sit_out_wait(self, *, is_fresh: bool = False) -> Operation[None]:
+        """Wait until the goal's wait or back-off is over, or a command ends it. If `is_fresh`, it was just read."""
         repository = self.repository
-        if (goal := (yield from repository.state()).goal) is None:
+        goal = (repository.last_state if is_fresh else (yield from repository.state())).goal
+        if goal is None or (rest := rest_of(goal)) is None:
             return
         # The steady clock cannot be set back, and the other one counts the time that the machine sleeps.
         deadline = time.monotonic() + rest_seconds(goal, time.time(), repository.limits)
@@ -158,7 +178,7 @@ class GoalOperations:
             now = (yield from repository.state()).goal
             if now is None or now.phase != goal.phase:
                 return
-        self._waited_until = goal_of(goal, 0, 0).wake_at
+        self._waited_until = rest.until
 
     def current_turn(self) -> Operation[TurnOperations | None]:
         state = yield from self.repository.state()
@@ -181,11 +201,22 @@ class GoalOperations:
         return goal
 
     def _attach(self, state: State, goal: GoalState, turn: Running) -> Operation[TurnOperations]:
-        most, messages = self.repository.limits.prompt_message_bytes, list[Record]()
+        limits, messages = self.repository.limits, list[Record]()
         if numbers := sorted({state.standing_record, *goal.briefing.unread} - {0}):
+            most = min(limits.prompt_message_bytes, message_room(len(numbers), limits))
             messages = yield from self.repository.read_each(RECORDS, numbers, lambda record: excerpt(record, most, 0))
-        opening = Opening(goal, turn.start, messages, state.standing_record, time.time())
+        opening = Opening(goal, turn.start, messages, state.standing_record, time.time(), limits)
         return TurnOperations(self.effects, self._prose_tools, self._logged_types, opening)
+
+
+def _starts_a_turn(result: Transition | Refusal) -> bool:
+    return isinstance(result, Transition) and result.notes[-1].cause is Cause.TURN_STARTED
+
+
+def _price_of(usage: Usage) -> float | None:
+    from goalkit.providers.prices import price_of  # a host that names no model never pays for this import
+
+    return price_of(usage)
 
 
 def new_worker() -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from goalkit.core import RULES_VERSION, step
 from goalkit.core.events import Event, Finish, Report, Spend, author_of, late_spend_of, usage_in
-from goalkit.core.goal import goal_in, open_turn_of
+from goalkit.core.goal import Status, goal_in, open_turn_of, status_of
 from goalkit.core.limits import Limits
 from goalkit.core.notice import Notice
 from goalkit.core.reducer import STALE
@@ -56,6 +56,11 @@ class GoalRepository:
         head = self._head = yield from calls.load(self.store, self.key, GOAL, self._head)
         return head.value if head else _EMPTY
 
+    @property
+    def last_state(self) -> State:
+        """The state as it was last read or committed."""
+        return (self._head.value if self._head else _EMPTY).state
+
     def state(self) -> Operation[State]:
         return (yield from self.read()).state
 
@@ -74,7 +79,7 @@ class GoalRepository:
             result = step(before.state, made, self.limits)
             if isinstance(result, Transition) and result.notes:
                 after = StoredGoal(result.state, before.entries + len(result.notes), RULES_VERSION)
-                appends = _appends(before, made, self.limits, result)
+                appends = appends_of(before, made, self.limits, result)
                 if committed := (yield from calls.commit(self.store, self.key, GOAL, head, after, appends, race)):
                     self._head = committed
                     self._announce(before, made, result)
@@ -129,12 +134,17 @@ class GoalRepository:
                     log.exception("%r: a listener raised", self.key)
 
 
-def _appends(before: StoredGoal, event: Event, limits: Limits, result: Transition) -> list[Append]:
+def appends_of(before: StoredGoal, event: Event, limits: Limits, result: Transition) -> list[Append]:
     # The audit cannot be sure to reach a state that older rules made, so it is given that state to go on from.
     state_before = before.state if before.rules != RULES_VERSION else None
-    entries = [StoredEntry(event.at, result.notes[0], StepInput(event, limits, RULES_VERSION, state_before))]
-    for note in result.notes[1:]:
-        entries.append(StoredEntry(event.at, note))
+    given: StepInput | None = StepInput(event, limits, RULES_VERSION, state_before)
+    goal, notes, entries = result.state.goal, result.notes, list[StoredEntry]()
+    status = status_of(goal) if goal else None
+    was_active = len(notes) > 1 and before.state.goal is not None and status_of(before.state.goal) is Status.ACTIVE
+    for place, note in enumerate(notes, 1):
+        status_here = Status.ACTIVE if was_active and place < len(notes) else status
+        entries.append(StoredEntry(event.at, note, given, result.state.last_record, status_here))
+        given = None
     appends: list[Append] = [(JOURNAL, before.entries + 1, entries)]
     if result.records:
         appends.append((RECORDS, before.state.last_record + 1, result.records))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 
+from goalkit.core.goal import Goal
 from goalkit.core.observations import Observation
 from goalkit.core.state import Ending
+from goalkit.core.waiting import Trouble
 from goalkit.drivers.sync import drive
+from goalkit.providers.errors import ProviderError
 from goalkit.runtime.sync import Runtime, Turn
 
 
@@ -46,6 +49,10 @@ class SupervisedTurn:
     def propose_complete(self, reason: str) -> None:
         """Propose completion for the agent. Nothing is proposed if the agent has not yet heard the user."""
         drive(self._operations.propose_complete(reason))
+
+    def fail(self, reason: str, error: ProviderError) -> Goal:
+        """End the turn on a program's error. A limit or an outage is a wait, and an empty balance pauses the goal."""
+        return drive(self._operations.fail(reason, error.retry_after, Trouble.of(error.kind)))
 
 
 def awaited_worker(runtime: Runtime) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from goalkit.core.approvals import Approval
 from goalkit.core.budget import Budget
 from goalkit.core.catalog import Catalog
 from goalkit.core.evidence import ProofKind, Record
@@ -17,7 +18,7 @@ from goalkit.intake.redaction import Redactor
 from goalkit.runtime import history
 from goalkit.runtime.effects import Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
-from goalkit.runtime.goal_operations import GoalOperations
+from goalkit.runtime.goal_operations import GoalOperations, Quota
 from goalkit.runtime.history import PastVerdict
 from goalkit.runtime.loop import run_until_stopped
 from goalkit.stores.base import Store
@@ -48,6 +49,21 @@ class Turn(TurnBase):
         """Serve a call of one of `tools`. The reply is JSON text; a model's mistake is a refusal in it."""
         return drive(self.operations.call(name, arguments))
 
+    def new_user_messages(self) -> list[str]:
+        """What the user has said since the agent last heard. Give it to the model: from now on it counts as heard."""
+        return drive(self.operations.new_user_messages())
+
+    def ask_approval(self, tool: str, arguments: object, *, call_id: str | None = None) -> Approval:
+        """Ask before each call that needs a person's yes, and make the call only if the status is `approved`.
+
+        If it is `pending`, finish the turn: the goal pauses until `decide` answers. Else tell the model the reason.
+        """
+        return drive(self.operations.ask_approval(tool, arguments, call_id))
+
+    def approved_calls(self) -> list[Approval]:
+        """The approved calls that have not been started, except those whose arguments were changed by redaction."""
+        return drive(self.operations.approved_calls())
+
     def spend(self, tokens: int | Usage) -> None:
         """Count tokens against the budget, at once. They count even if a command has just voided the turn."""
         drive(self.operations.spend(tokens))
@@ -77,10 +93,11 @@ class Turn(TurnBase):
         """End the turn, with any tokens not yet spent. This waits for the verdict and the checkpoint."""
         return drive(self.operations.finish(tokens))
 
-    def fail(self, reason: str, *, retry_after: float | None = None) -> Goal:
-        """End the turn on an error, such as a provider's. It does not count as a turn.
+    def fail(self, reason: str | Exception, *, retry_after: float | None = None) -> Goal:
+        """End the turn on an error. It does not count as a turn.
 
-        For a usage limit, give the seconds until it ends as `retry_after`. The goal then waits, and counts no failure.
+        If the exception is a provider's limit or outage, or `retry_after` gives the seconds until a limit ends, the
+        goal waits and counts no failure. If the provider's balance is empty, the goal pauses.
         """
         return drive(self.operations.fail(reason, retry_after))
 
@@ -90,7 +107,7 @@ class Runtime(RuntimeBase):
 
     Before any text is stored, secrets are hidden in it unless `hide_secrets` is false, and then `redact` is applied.
     A command given `expect=goal.version` raises `ConflictError` if the goal has changed since, and its `by` is kept
-    in the journal.
+    in the journal. `quota(key)` is asked before each turn, and returns None or the reason to stop the goal.
     """
 
     def __init__(
@@ -104,9 +121,10 @@ class Runtime(RuntimeBase):
         prose_tools: Iterable[str] = (),
         redact: Callable[[str], str] | None = None,
         hide_secrets: bool = True,
+        quota: Quota | None = None,
     ) -> None:
         redactor = Redactor(redact, hide_secrets=hide_secrets)
-        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor)
+        self.operations = GoalOperations(store, key, verifier, checkpointer, limits, prose_tools, redactor, quota)
 
     @property
     def goal(self) -> Goal | None:
@@ -181,7 +199,7 @@ class Runtime(RuntimeBase):
         return drive(self.operations.wake(expect, by))
 
     def decide(self, id: str, *, accepted: bool, reason: str = "", by: str | None = None) -> Goal:
-        """Answer the review with this id. If it was decided or withdrawn meanwhile, this raises `ConflictError`."""
+        """Answer the review or approval with this id. If it is no longer open, this raises `ConflictError`."""
         return drive(self.operations.decide(id, accepted, reason, by))
 
     def record_user(self, text: str, *, by: str | None = None) -> str | None:
@@ -235,12 +253,12 @@ def run(
     takeover_after: float | None = None,
     until_wait: bool = False,
 ) -> Goal:
-    """Take over any open turn, then give `agent` turn after turn until the goal stops.
+    """Give `agent` turn after turn until the goal stops. With `until_wait`, also return when the goal waits.
 
     The agent may return tokens that it has not yet spent. An exception from it fails its turn.
 
-    With `takeover_after`, only a turn that has been silent for so many seconds is taken over, and any other raises
-    `ConflictError`; meanwhile this run shows that it is alive. With `until_wait`, it returns when the goal waits.
+    Another worker's turn is waited for, and taken over if that worker is dead. With `takeover_after`, a turn that has
+    been silent for so many seconds is taken over, and any other raises `ConflictError`.
     """
     return drive(
         run_until_stopped(runtime.operations, lambda turn: Call(agent, Turn(turn)), takeover_after, until_wait)

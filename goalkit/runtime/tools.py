@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from goalkit.core import events
 from goalkit.core.catalog import catalog_of
-from goalkit.core.evidence import number_of
+from goalkit.core.evidence import Record, number_of
 from goalkit.core.hot import evolve
 from goalkit.core.proposal import Proposal, check_known, citation_of
 from goalkit.core.reducer import STALE, running
 from goalkit.core.refusal import Refusal
 from goalkit.core.search import hit_count, needle_of, rank
-from goalkit.core.state import GoalState, Running, State, citable
+from goalkit.core.state import GoalState, Running, State, citable, unheard
+from goalkit.core.text import clip
 from goalkit.core.transition import LookUp, Transition
+from goalkit.core.turns import UNHEARD
+from goalkit.core.user_words import message_room
 from goalkit.drivers.requests import Operation
 from goalkit.intake import Intake
 from goalkit.runtime.repository import GoalRepository, error_for
@@ -30,6 +34,23 @@ def open_turn(repository: GoalRepository, turn_id: str) -> Operation[tuple[State
     if (live := running(state, turn_id)) is None:
         raise error_for(STALE)
     return state, *live
+
+
+def hear(repository: GoalRepository, turn_id: str, *, for_a_reply: bool = False) -> Operation[list[str]]:
+    """The user's messages that the agent has not been given, which now count as given. Each is returned once."""
+    while True:
+        _, goal, turn = yield from open_turn(repository, turn_id)
+        if not (numbers := unheard(goal, turn)):
+            return []
+        most = message_room(len(numbers), repository.limits) if for_a_reply else repository.limits.record_bytes
+        texts = yield from repository.read_each(RECORDS, numbers, partial(_words_in, most))
+        result = yield from repository.apply(events.Hear(time.time(), turn_id, numbers))
+        if isinstance(result, Transition):
+            return texts
+
+
+def _words_in(most_bytes: int, record: Record) -> str:
+    return clip(record.content, most_bytes)
 
 
 def call_tool(
@@ -64,6 +85,8 @@ def _update_goal(
             return replies.proposal_reply(live is not None and live[1].pending.ready, repository.limits)
         citations = yield from read_each(repository.store, repository.key, RECORDS, result.effect.numbers, citation_of)
         event = evolve(event, citations=tuple(citations))
+    if result is UNHEARD:
+        return refuse(UNHEARD, userMessages=(yield from hear(repository, turn_id, for_a_reply=True)))
     return result
 
 

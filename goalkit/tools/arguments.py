@@ -48,9 +48,9 @@ def reply(fields: Mapping[str, object], *, ok: bool = True) -> str:
     return _encoder.encode({"ok": ok, **fields}).decode()
 
 
-def refuse(refusal: Refusal) -> str:
+def refuse(refusal: Refusal, **more: object) -> str:
     missing = {"missingRefs": refusal.missing_refs} if refusal.missing_refs else {}
-    return reply({"code": refusal.code, "message": refusal.message, **missing}, ok=False)
+    return reply({"code": refusal.code, "message": refusal.message, **missing, **more}, ok=False)
 
 
 def _loads(text: str) -> object:

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from attrs import frozen
 
+from goalkit.core.approvals import ApprovalStatus
 from goalkit.core.evidence import Record, ref_of
 from goalkit.core.hot import hot
+from goalkit.core.limits import Limits
 from goalkit.core.marker import mark
 from goalkit.core.state import GoalState, TurnStart
+from goalkit.core.text import clip, is_cut
 from goalkit.tools.reports import budget_left_json
 
 _PREFACE = (
@@ -25,6 +28,12 @@ _HAND_OFF = (
     "remains, and what to do next. Propose complete with update_goal only if the evidence already shows it."
 )
 
+_DECISIONS = {
+    ApprovalStatus.APPROVED: "was approved: {reason} If it has not run yet, it may run once, exactly so.",
+    ApprovalStatus.REFUSED: "was refused, and did not run: {reason}",
+    ApprovalStatus.UNKNOWN: "was approved and started, but its outcome is unknown. Check whether it took effect.",
+}
+
 
 @hot
 @frozen
@@ -36,6 +45,7 @@ class Opening:
     messages: Sequence[Record]
     standing_record: int
     at: float
+    limits: Limits
 
 
 def render_prompt(opening: Opening) -> str:
@@ -58,6 +68,13 @@ def _paragraphs(opening: Opening) -> Iterator[str]:
         is_standing = record.ref == ref_of(opening.standing_record)
         who = "The user's standing words, for every goal" if is_standing else f"The user said ({record.ref})"
         yield f"{who}: {_quote(record.content)}"
+    if cut := [record.ref for record in opening.messages if is_cut(record.content)]:
+        yield f"Before you act, read the whole of each message that is cut, with read_evidence: {', '.join(cut)}."
+    for call in goal.approvals:
+        if call.status in _DECISIONS and call.started_in_turn != opening.start.id:
+            arguments = clip(call.arguments, opening.limits.prompt_message_bytes)
+            words = _DECISIONS[call.status].format(reason=_quote(call.reason))
+            yield f"Your call of {_quote(call.tool)} with {_quote(arguments)} {words}"
     if briefing.feedback:
         yield f"Feedback on your last turn: {_quote(briefing.feedback)}"
     left = budget_left_json(goal.meter, opening.at)
@@ -75,7 +92,7 @@ def _criteria(goal: GoalState) -> Iterator[str]:
             yield f"  At the last verdict it was {'met' if finding.met else 'not met'}{why}"
 
 
-def _amount(amount: int, plural: str) -> str:
+def _amount(amount: float, plural: str) -> str:
     return f"{amount} {plural.removesuffix('s') if amount == 1 else plural}"
 
 

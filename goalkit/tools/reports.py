@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from goalkit.core.approvals import Approval
 from goalkit.core.budget import Meter, left
 from goalkit.core.catalog import CatalogEntry
 from goalkit.core.criteria import Finding
@@ -12,7 +13,7 @@ from goalkit.core.evidence import Record
 from goalkit.core.goal import Goal
 from goalkit.core.proposal import Proposal
 from goalkit.core.transition import JournalEntry
-from goalkit.core.usage import Payer, Usage
+from goalkit.core.usage import Payer, Usage, tokens_without_price
 
 Json = dict[str, Any]
 
@@ -69,12 +70,19 @@ def usage_json(usage: Usage) -> Json:
         "outputTokens": usage.output_tokens,
         "totalTokens": usage.total_tokens,
         "model": usage.model,
+        "usd": usage.usd,
+        "unpricedTokens": tokens_without_price(usage),
     }
 
 
 def budget_left_json(meter: Meter, at: float) -> Json:
-    tokens, turns, seconds = left(meter, at)
-    return {"tokens": tokens, "turns": turns, "seconds": None if seconds is None else round(seconds)}
+    tokens, turns, seconds, usd = left(meter, at)
+    money = {} if usd is None else {"usd": round(usd, 4)}
+    return {"tokens": tokens, "turns": turns, "seconds": None if seconds is None else round(seconds), **money}
+
+
+def approval_json(call: Approval) -> Json:
+    return {"id": call.id, "tool": call.tool, "arguments": call.arguments, "reason": call.reason}
 
 
 def goal_json(goal: Goal) -> Json:
@@ -87,7 +95,7 @@ def goal_json(goal: Goal) -> Json:
         "status": goal.status,
         "turnCount": goal.turn_count,
         "tokensUsed": goal.tokens_used,
-        "budget": {"tokens": budget.tokens, "turns": budget.turns, "seconds": budget.seconds},
+        "budget": {"tokens": budget.tokens, "turns": budget.turns, "seconds": budget.seconds, "usd": budget.usd},
         "lastReason": goal.last_reason,
         "limitKind": goal.limit_kind,
         "pauseKind": goal.pause_kind,
@@ -98,6 +106,7 @@ def goal_json(goal: Goal) -> Json:
         "criteria": dict(goal.criteria),
         "findings": [finding_json(finding) for finding in goal.findings],
         "review": review and {"id": review.id, "proposal": proposal_json(review.proposal), "question": review.question},
+        "approvals": [approval_json(call) for call in goal.approvals],
         "usage": {str(payer): usage_json(getattr(goal.usage, payer)) for payer in Payer},
         "createdAt": goal.created_at,
         "updatedAt": goal.updated_at,

@@ -4,11 +4,12 @@ import time
 
 import goalkit
 from goalkit import Finding, Usage, Verdict
-from goalkit.core.events import Heartbeat
+from goalkit.core.events import Heartbeat, Redacted, Release
 from goalkit.drivers.sync import drive
-from goalkit.runtime.internal import InternalRuntime, InternalTurn
+from goalkit.runtime.supervision import SupervisedTurn
 from tests.compatibility.stories import BUDGETS, Story
 
+CALL = {"id": "call_9", "type": "function", "function": {"name": "sh", "arguments": "{}"}}
 CRITERIA = [None, {"tests": "They pass."}, {"tests": "They pass.", "docs": "They say so."}]
 
 
@@ -29,14 +30,17 @@ class NewStory(Story):
 
     def command(self):
         runtime, goal, criteria = self.runtime, self.runtime.goal, self.draw.choice(CRITERIA)
-        if goal and goal.review and self.draw.random() < 0.6:
+        if goal and (goal.review or goal.approvals) and self.draw.random() < 0.8:
             reason = self.draw.choice(["", self.text(50)])
-            return runtime.decide(goal.review.id, accepted=self.draw.random() < 0.5, reason=reason, by="ann")
+            return runtime.decide(
+                (goal.review or goal.approvals[0]).id, accepted=self.draw.random() < 0.5, reason=reason, by="ann"
+            )
         commands = [
+            lambda: drive(runtime.operations.repository.apply(Redacted(time.time()))),
             lambda: runtime.next_goal(self.text(3), criteria=criteria, by="ann"),
             lambda: runtime.edit(criteria=criteria or {}),
             lambda: runtime.set_standing_words(self.draw.choice([None, self.text()])),
-            lambda: InternalRuntime(runtime).set_budget(self.draw.choice(BUDGETS)),
+            lambda: runtime.set_budget(self.draw.choice(BUDGETS)),
         ]
         return self.draw.choice(commands)() if self.draw.random() < 0.4 else super().command()
 
@@ -50,12 +54,27 @@ class NewStory(Story):
             call = {"id": "call_1", "type": "function", "function": {"name": "task", "arguments": "{}"}}
             turn.record_messages([{"role": "assistant", "content": None, "tool_calls": [call]}])
 
+        def answer_after_a_pause():
+            turn.record_messages([{"role": "assistant", "tool_calls": [CALL]}])
+            self.runtime.pause()
+            turn.record_messages([{"role": "tool", "tool_call_id": CALL["id"], "content": self.text()}])
+
+        def refund():
+            if turn.ask_approval("refund", {}).status == "approved" and self.draw.random() < 0.7:
+                turn.record_tool("refund", "Paid.", arguments={})
+
+        if turn.approved_calls():
+            return refund()
         actions = [
+            refund,
+            lambda: self.draw.random() < 0.3 and answer_after_a_pause(),
+            lambda: (self.runtime.record_user(self.text()), turn.new_user_messages()),
+            lambda: drive(turn.operations.repository.apply(Release(time.time(), turn.id))),
             call_a_sub_agent,
             lambda: turn.record_tool("sh", self.text(), agent="helper"),
-            lambda: InternalTurn(turn).advise(self.text()),
-            lambda: InternalTurn(turn).report_workspace("a", self.draw.choice("ab"), self.text(2)),
-            lambda: drive(turn._operations.repository.apply(Heartbeat(time.time(), turn.id))),
+            lambda: SupervisedTurn(turn).advise(self.text()),
+            lambda: SupervisedTurn(turn).report_workspace("a", self.draw.choice("ab"), self.text(2)),
+            lambda: drive(turn.operations.repository.apply(Heartbeat(time.time(), turn.id))),
             lambda: self.draw.random() < 0.3 and turn.fail("The quota is spent.", retry_after=5),
             lambda: self.draw.random() < 0.3 and spend_after_a_pause(),
         ]

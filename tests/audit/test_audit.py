@@ -4,7 +4,7 @@ import pytest
 
 import goalkit
 from goalkit import Budget, Finding, Limits, Runtime, StoreError, Verdict
-from goalkit.runtime.internal import InternalTurn
+from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.testing import ScriptedVerifier
 from tests.audit.tampering import audited
 
@@ -125,7 +125,7 @@ def test_a_persons_accept_shows_who_gave_it_and_what_the_verifier_saw(any_store)
 def test_advice_from_a_failed_turn_takes_the_place_of_a_reject(store):
     runtime, _ = start(store, False)
     propose(runtime, COMPLETE, "1 failed")
-    InternalTurn(turn := runtime.begin_turn()).advise("The check failed.")
+    SupervisedTurn(turn := runtime.begin_turn()).advise("The check failed.")
     turn.fail("Overloaded.")
     assert "The check failed." in runtime.begin_turn().prompt
     assert audited(store).fault is None

@@ -61,7 +61,7 @@ def test_rewording_every_sentence_of_the_core_fails_no_audit(stories, tmp_path, 
 def test_a_journal_of_older_rules_passes_and_says_that_it_was_not_replayed(stories, monkeypatch):
     store, played = stories
     before = [audited(store, story.key) for story in played]
-    monkeypatch.setattr("goalkit.audit.auditor.RULES_VERSION", 3)
+    monkeypatch.setattr("goalkit.audit.auditor.RULES_VERSION", 99)
     monkeypatch.delattr("goalkit.audit.replay.step")
     for story, replayed in zip(played, before, strict=True):
         report = audited(store, story.key)
@@ -71,7 +71,7 @@ def test_a_journal_of_older_rules_passes_and_says_that_it_was_not_replayed(stori
 
 @pytest.fixture
 def half_old(store, monkeypatch):
-    """Five entries under rules 2, and the rest under rules 3."""
+    """Five entries under the present rules, and the rest under later ones."""
     runtime = goalkit.Runtime(store, "chat", verifier=ScriptedVerifier(True))
     runtime.create("Pass.")
     turn = runtime.begin_turn()
@@ -79,7 +79,7 @@ def half_old(store, monkeypatch):
     turn.spend(5)
     turn.finish()
     for module in ("audit.auditor", "runtime.repository"):
-        monkeypatch.setattr(f"goalkit.{module}.RULES_VERSION", 3)
+        monkeypatch.setattr(f"goalkit.{module}.RULES_VERSION", 99)
     propose(runtime, COMPLETE, "12 passed")
     return store
 

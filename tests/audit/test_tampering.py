@@ -64,7 +64,7 @@ DAMAGE = {
     "the state's criteria": ("goal", 0, swap("They pass.", "They run."), None, "state_differs", "criteria"),
     "the state's reason": ("goal", 0, swap('grey.","findings', 'red.","findings'), None, "state_differs", "reason"),
     "the catalog": ("goal", 0, swap("12 passed", "13 passed"), None, "state_differs", "catalog"),
-    "the state's rules": ("goal", 0, swap('"rules":2', '"rules":1'), None, "state_differs", "rules"),
+    "the state's rules": ("goal", 0, swap('"rules":3', '"rules":1'), None, "state_differs", "rules"),
     "a state put back": ("goal", 0, swap('"entries":18', '"entries":17'), None, "state_differs", "stored state"),
     "a state cut off": ("goal", 0, lambda body: body[:20], None, "unreadable", "damaged"),
     "a lost state": ("goal", 0, drop, None, "state_differs", "more in the journal after number 0"),
@@ -95,7 +95,7 @@ def test_a_replay_finds_damage(source, name):
 
 @pytest.mark.parametrize("name", DAMAGE)
 def test_damage_is_found_after_the_rules_have_changed(source, name, monkeypatch):
-    monkeypatch.setattr("goalkit.audit.auditor.RULES_VERSION", 3)
+    monkeypatch.setattr("goalkit.audit.auditor.RULES_VERSION", 99)
     assert (audited(source).fault, audited(source).replayed) == (None, 0)
     assert_found(source, *DAMAGE[name])
 

@@ -99,3 +99,15 @@ def cleared():
     world = World()
     world.do(events.Clear)
     return world
+
+
+def asking_approval():
+    world = running()
+    world.ask_approval()
+    return world
+
+
+def awaiting_approval():
+    world = asking_approval()
+    world.finish()
+    return world

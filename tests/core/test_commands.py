@@ -184,6 +184,7 @@ def test_the_users_words_withdraw_a_proposal_in_its_turn():
     world.speak()
     assert world.causes == ["user_message", "proposal_withdrawn"]
     assert (world.should_stop, world.records[-1].turn_id) == (False, world.turn)
+    world.hear()
     assert world.propose() is None
     world.record(USER)
     assert world.causes == ["evidence", "proposal_withdrawn"]
@@ -207,11 +208,11 @@ def test_words_that_are_not_evidence_change_nothing():
     assert world.notes == []
 
 
-def test_only_the_users_newest_messages_are_pinned_and_shown():
+def test_only_the_users_newest_messages_are_pinned_but_all_are_shown():
     world = World(user_messages=2)
     for _ in range(3):
         world.speak()
-    assert world.goal_state.user_records == world.goal_state.briefing.unread == (2, 3)
+    assert (world.goal_state.user_records, world.goal_state.briefing.unread) == ((2, 3), (1, 2, 3))
     assert world.records[0].turn_id == ""
 
 

@@ -137,7 +137,7 @@ def test_a_turn_without_it_or_a_command_restarts_the_count(world, interruption):
     elif interruption == "command":
         world.do(events.Wake)
     else:
-        world.record(), world.propose("repeated"), world.speak()
+        world.record(), world.propose("repeated"), world.speak(), world.hear()
     assert [repeat(world) for _ in range(3)] == [False, False, True]
 
 
@@ -157,7 +157,7 @@ def test_it_must_cover_all_three_turns_and_the_earlier_two_by_more_than_prose(wo
 
 
 def test_the_users_words_from_outside_stand_for_the_turn_that_they_fall_in(world):
-    world.record(PROSE), world.speak(), repeat(world, kinds=(PROSE,)), repeat(world)
+    world.record(PROSE), world.speak(), world.hear(), repeat(world, kinds=(PROSE,)), repeat(world)
     assert world.propose("repeated", ["e2", "e4", world.record()]) is None
     assert [attempt.last_non_prose_record for attempt in world.goal_state.streaks.repetition.attempts] == [2, 4]
 
@@ -169,8 +169,8 @@ def test_however_long_it_has_gone_on_it_cites_only_the_last_three_turns(world):
     assert recorded(world).evidence_refs == ("e4", "e5", "e6")
 
 
-@pytest.mark.parametrize(("by_host", "code"), [(True, "unread_user_message"), (False, None)])
-def test_a_host_may_not_propose_over_words_that_came_after_the_prompt_but_the_agent_may(by_host, code):
+@pytest.mark.parametrize(("by_host", "code"), [(True, "unread_user_message"), (False, "unread_user_message")])
+def test_a_host_may_not_propose_over_words_that_came_after_the_prompt_nor_may_the_agent(by_host, code):
     world = World()
     world.begin(), world.speak()
     refusal = world.send(events.Propose, world.turn, Proposal(ProposalStatus.COMPLETE, "It passes."), by_host=by_host)

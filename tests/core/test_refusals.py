@@ -7,6 +7,7 @@ import goalkit.core
 from goalkit import Budget, Limits, Proposal
 from goalkit.core import events
 from goalkit.core.criteria import Criterion
+from goalkit.core.evidence import draft
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.refusal import Refusal
 from goalkit.core.request import open_request
@@ -137,6 +138,13 @@ def out_of_turns():
 CREATE, REPLACE = (events.Create, "g2", "Other", Budget()), (events.Replace, "g2", "Other", Budget())
 BEGIN, NEXT_TURN = send(events.Begin, "t9"), steps(World.finish, World.begin)
 
+
+def with_a_full_inbox():
+    world = World(unread_messages=1)
+    world.speak()
+    return world
+
+
 ROWS = [
     # The user's commands.
     retried("no_goal", stories.cleared, send(events.Pause), create=do(*CREATE)),
@@ -215,7 +223,23 @@ ROWS = [
         {"wait": steps(World.finish, BEGIN), "take over": send(events.Begin, "t9", "t1")},
     ),
     retried("stale_turn", World, lambda world: world.send(events.Finish, world.turn or "t0"), begin=World.begin),
-    retried("unread_user_message", with_unread_words, propose_as_host, **{"next turn": NEXT_TURN}),
+    retried("unread_user_message", with_unread_words, propose(), **{"user's words": World.hear}),
+    retried("unread_user_message", with_unread_words, propose_as_host, again=NEXT_TURN),
+    corrected("already_heard", with_unread_words, lambda w: w.send(events.Hear, w.turn, (9,)), new=World.hear),
+    retried(
+        "too_many_unread_messages",
+        with_a_full_inbox,
+        send(events.Speak, draft(USER, "And this.")),
+        turn=World.play,
+    ),
+    retried(
+        "approval_pending",
+        stories.asking_approval,
+        propose(),
+        next=steps(World.finish, lambda world: world.decide(True), World.begin),
+    ),
+    retried("not_active", stories.awaiting_approval, BEGIN, accept=lambda world: world.decide(True)),
+    corrected("awaiting_approval", stories.awaiting_approval, send(events.Resume), reject=lambda w: w.decide(False)),
     retried(
         "request_too_small",
         reopened_with_a_small_request,

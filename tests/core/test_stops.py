@@ -2,9 +2,10 @@
 
 import pytest
 
-from goalkit import BlockerKind, Budget, Claim, LimitKind, PauseKind
+from goalkit import BlockerKind, Budget, Claim, LimitKind, PauseKind, Usage
 from goalkit.core import events
 from goalkit.core.idleness import Workspace
+from goalkit.core.waiting import Trouble
 from tests.core import stories
 from tests.core.world import FACT, PROSE, World
 
@@ -44,6 +45,11 @@ def usage_limit(world):
     world.at = world.fail(retry_after=86_400).wake_at or world.at
 
 
+def outage(world):
+    while wake_at := world.fail(trouble=Trouble.OUTAGE).wake_at:
+        world.at = wake_at
+
+
 def verifier_fails(world):
     world.do(events.VerifierFailed, world.effect.worker, "HTTP 503")
 
@@ -60,6 +66,12 @@ STOPS = [
     ("turn_failures", after(World, *[World.fail] * 3), "http 429", ["resume"]),
     ("turn_failures", after(World, *[take_over] * 21), "20 times", ["resume"]),
     ("provider_limit", after(World, usage_limit, usage_limit), "86400 seconds", ["resume"]),
+    ("provider_outage", after(World, outage), "3600 seconds", ["resume"]),
+    ("no_credit", after(World, lambda world: world.fail(trouble=Trouble.NO_CREDIT)), "http 429", ["resume"]),
+    ("quota", after(World, lambda w: w.do(events.Begin, "t", over_quota="Pay, and resume.")), "pay", ["resume"]),
+    ("cost_budget", after(lambda: World(Budget(usd=1)), *[lambda w: w.play(1, Usage(usd=1))] * 2), "cost", ["resume"]),
+    ("cost_budget", after(lambda: World(Budget(usd=1)), lambda w: w.play(1, Usage(5, model="x1"))), "x1", ["resume"]),
+    ("awaiting_approval", stories.awaiting_approval, "refund", ["accept", "reject"]),
     ("verifier_error", after(stories.verifying, verifier_fails), "http 503", ["resume"]),
     ("verifier_error", after(stories.verifying_again, verifier_fails), "dropped", ["resume"]),
     ("awaiting_review", stories.in_review, "ship it?", ["accept", "reject"]),
@@ -88,7 +100,7 @@ def test_a_stop_says_why_and_names_an_action_that_gets_the_goal_going(kind, stor
     assert cause in goal.last_reason.lower()
     assert action in goal.last_reason.lower()
     ACTIONS[action](world)
-    if action != "accept":
+    if (action, kind) != ("accept", "awaiting_review"):
         world.begin()
         if not world.effect:  # unless the proposal was kept: an ordinary turn, and then one that proposes
             world.record()

@@ -96,4 +96,4 @@ def test_advice_outlasts_turns_that_fail():
 def test_only_the_hand_off_has_a_cap_on_its_requests():
     usual, last = stories.running(), stories.handing_off(tokens=10)
     assert may_request(usual.goal_state.phase.start, 1000, usual.limits)
-    assert [may_request(last.goal_state.phase.start, made, last.limits) for made in (9, 10)] == [True, False]
+    assert [may_request(last.goal_state.phase.start, made, last.limits) for made in (1, 2)] == [True, False]

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from goalkit import Budget, Claim, Limits, ProofKind, Proposal, Verdict
 from goalkit.core import events, step
+from goalkit.core.approvals import Approval
 from goalkit.core.catalog import catalog_of
 from goalkit.core.criteria import Criterion
 from goalkit.core.evidence import draft, draft_result, draft_words
@@ -14,7 +15,7 @@ from goalkit.core.observations import ToolCalled, UserSaid
 from goalkit.core.pairing import Answer, OpenCall, calls_to_keep, pair
 from goalkit.core.proposal import BlockerKind, ProposalStatus, citation_of
 from goalkit.core.refusal import Refusal
-from goalkit.core.state import State
+from goalkit.core.state import State, unheard
 from goalkit.core.transition import LookUp
 
 USER, PROSE, FACT = ProofKind.USER_INPUT, ProofKind.DELIVERED_OUTPUT, ProofKind.EXTERNAL_FACT
@@ -104,14 +105,23 @@ class World:
         tool, arguments = (call.tool, call.arguments) if call else (result.tool or "unknown", None)
         return draft_result(tool, result.content, arguments, result.failed, result.agent, PROSE_TOOLS, self.limits)
 
-    def fail(self, retry_after=None):
+    def fail(self, retry_after=None, trouble=None):
         """A whole turn that fails."""
         self.begin()
-        return self.do(events.Fail, self.turn, "HTTP 429", retry_after)
+        return self.do(events.Fail, self.turn, "HTTP 429", retry_after, trouble)
 
     def speak(self, text="Wait."):
         self.do(events.Speak, draft(USER, text))
         return self.records[-1].ref
+
+    def hear(self):
+        return self.do(events.Hear, self.turn, unheard(self.goal_state, self.goal_state.phase))
+
+    def ask_approval(self, arguments="{}", call_id=None):
+        """The answer to a call of `refund`."""
+        call = Approval(f"a{next(self._serial)}", "refund", arguments, call_id, digest=arguments)
+        self.do(events.AskApproval, self.turn, call)
+        return self.effect
 
     def propose(self, kind="complete", refs=(), reason="Because."):
         if kind == "complete":
@@ -145,7 +155,7 @@ class World:
         return self.do(events.Judged, self.effect.worker, Verdict.pending(question, findings=findings))
 
     def decide(self, accepted, reason=""):
-        return self.do(events.Decide, self.goal.review.id, accepted, reason)
+        return self.do(events.Decide, (self.goal.review or self.goal.approvals[0]).id, accepted, reason)
 
     def checkpoint(self, claims=3, text="A claim.", tokens=0):
         """Answer the checkpoint with so many claims about the newest listed record, or with these claims."""

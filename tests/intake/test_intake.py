@@ -12,7 +12,7 @@ import goalkit
 from goalkit import Budget, Claim, Finding, GoalkitError, Limits, Runtime, Usage, Verdict, VerifierError
 from goalkit.audit.auditor import audit
 from goalkit.drivers.sync import drive
-from goalkit.runtime.internal import InternalRuntime, InternalTurn
+from goalkit.runtime.supervision import SupervisedTurn
 from tests.runtime.goals import DONE, start
 
 LIMITS = Limits(
@@ -96,7 +96,7 @@ TEXT_ROUTES = {
     "proposal": lambda h, text: h.turn.call("update_goal", {**DONE, "reason": text}),
     "padded proposal": lambda h, text: h.turn.call("update_goal", {**DONE, "reason": f"Done.{' ' * len(text)}"}),
     "wait": lambda h, text: h.turn.call("wait_goal", {"seconds": 1, "reason": text}),
-    "advice": lambda h, text: InternalTurn(h.turn).advise(text),
+    "advice": lambda h, text: SupervisedTurn(h.turn).advise(text),
     "failure": lambda h, text: h.turn.fail(text),
     "usage limit": lambda h, text: h.turn.fail(text, retry_after=1),
     "agent's error": lambda h, text: goalkit.run(h.runtime, raising(OSError(text))),
@@ -117,7 +117,7 @@ NUMBER_ROUTES = {
     "retry_after": lambda h, number: h.turn.fail("Quota.", retry_after=number),
     "wait": lambda h, number: h.turn.call("wait_goal", {"seconds": number}),
     "expect": lambda h, number: h.runtime.wake(expect=number),
-    "tokens budget": lambda h, number: InternalRuntime(h.runtime).set_budget(Budget(tokens=number)),
+    "tokens budget": lambda h, number: h.runtime.set_budget(Budget(tokens=number)),
     "seconds budget": lambda h, number: h.runtime.replace("Other", budget=Budget(seconds=number)),
     "verdict": lambda h, number: h.judge(Verdict(True, "Fine.", number)),
     "verifier's error": lambda h, number: h.judge(VerifierError("Down.", tokens=number)),

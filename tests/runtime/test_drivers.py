@@ -55,7 +55,7 @@ def test_a_silent_turn_is_taken_over(store):
     assert run(runtime, ScriptedAgent(DONE), takeover_after=0.05).status == "complete"
 
 
-@pytest.mark.parametrize("seconds", [0, -1, float("nan"), "60", True])
+@pytest.mark.parametrize("seconds", [-1, float("nan"), "60", True])
 def test_a_bad_silence_is_refused(store, seconds):
     with pytest.raises(ValueError, match="takeover_after"):
         run(start(store), print, takeover_after=seconds)

@@ -32,9 +32,9 @@ def test_exceptions_fail_turns_with_back_off(store, monkeypatch):
     monkeypatch.setattr("time.time", lambda: now[0])
     monkeypatch.setattr("time.monotonic", lambda: now[0])
     monkeypatch.setattr(store, "wait_for_change", lambda *arguments: now.append(now.pop() + arguments[-1]))
-    goal = run(start(store, limits=Limits()), ScriptedAgent(*[ConnectionError("HTTP 429")] * 3))
+    goal = run(start(store, limits=Limits()), ScriptedAgent(*[ConnectionError("No such model")] * 3))
     assert (goal.pause_kind, goal.turn_count, now) == ("turn_failures", 0, [1003.0])
-    assert "ConnectionError: HTTP 429" in goal.last_reason
+    assert "ConnectionError: No such model" in goal.last_reason
 
 
 def test_a_turn_that_an_edit_voided_is_no_failure(store):
@@ -48,7 +48,7 @@ def test_it_takes_over_at_first_but_never_fights_a_later_rival(store):
     runtime = start(store)
     runtime.begin_turn()
     with pytest.raises(goalkit.ConflictError):
-        run(runtime, ScriptedAgent(lambda turn: runtime.begin_turn(takeover=True)))
+        run(runtime, ScriptedAgent(lambda turn: runtime.begin_turn(takeover=True)), takeover_after=0)
 
 
 @pytest.mark.parametrize(("command", "status"), [("wake", "complete"), ("pause", "paused"), ("clear", "paused")])

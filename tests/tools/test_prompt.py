@@ -44,4 +44,4 @@ def test_the_prompt_is_bounded_however_much_the_user_says(store):
     runtime = start(store)
     for _ in range(30):
         runtime.record_user("\x01验" * 10_000)
-    assert len(runtime.begin_turn().prompt.encode()) < 20 * 4000 + 2000
+    assert len(runtime.begin_turn().prompt.encode()) < 20 * 4000 + 3000

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from goalkit.audit.auditor import Acceptance, Audit
 
 _OLDER_RULES = (
-    "were written under another release's rules, which this one cannot replay. Their records, verdicts and totals "
-    "were checked, but not when a checkpoint, a limit or a pause was due."
+    "cannot be replayed, because they were redacted or follow another release's rules. Their records, verdicts and "
+    "totals were checked, but not when a checkpoint, a limit or a pause was due."
 )
 
 
@@ -47,6 +47,7 @@ def _as_json(report: "Audit") -> dict[str, object]:
         "entries": report.entries,
         "replayed": report.replayed,
         "records": report.records,
+        "redactedAt": report.redacted_at,
         "finding": fault and {"seq": fault.seq, "code": fault.code, "message": fault.message},
         "acceptance": accepted and _acceptance_json(accepted),
     }
@@ -73,6 +74,8 @@ def _show(report: "Audit") -> None:
         _row("Sound", counts)
         return
     _row("Audit", f"The journal follows, and leads to the stored state ({counts}).")
+    if report.redacted_at is not None:
+        _row("Redacted", f"The conversation was redacted at {wording.moment(report.redacted_at)}.")
     if older := report.entries - report.replayed:
         _row("Replayed", f"{report.replayed:,} entries. The other {older:,} {_OLDER_RULES}")
     _row("Status", wording.status(report.goal) if report.goal else "cleared")

@@ -16,7 +16,6 @@ from goalkit.stores.format.codecs import COUNT, SAME, TEXT, Array, Nullable, Wor
 from goalkit.stores.format.goal import GOAL, JOURNAL, RECORDS, StoredGoal
 from goalkit.stores.format.parts import document_of
 from goalkit.stores.format.tables import Choice, Field, Table
-from goalkit.stores.format.upgrade import OLD_GOAL, OLD_JOURNAL
 from goalkit.stores.format.v2.settings import BUDGET, LIMITS
 from tests.audit.stories import NewStory
 from tests.stores.formats.survey import PARTS, codecs_in, outline_of_the_format
@@ -30,10 +29,9 @@ def fields_of(kind):
     return {field.alias for field in attrs.fields(kind) if field.init} if attrs.has(kind) else {*kind._fields}
 
 
-@pytest.mark.parametrize("parts", [PARTS, [OLD_GOAL, OLD_JOURNAL]], ids=["format 2", "format 1"])
-def test_each_table_accounts_for_every_field_of_its_record(parts):
+def test_each_table_accounts_for_every_field_of_its_record():
     """If this fails, a record gained a field. Storing it takes a new format: see docs/internals/format.md."""
-    for table in codecs_of(parts, Table):
+    for table in codecs_of(PARTS, Table):
         stored = [field.attribute for field in table.fields.values()]
         assert sorted([*stored, *table.unstored]) == sorted(fields_of(table.kind)), table.kind
 

@@ -1,4 +1,5 @@
 """Format 1, which is read and never written: its tables, and what an upgrade derives from its journal.
 
-A record that format 2 stores in the same way, or only gave new optional fields, uses the table of format 2.
+A record that is stored in the same way today, but for new optional fields, uses today's table. A field that format 3
+added to any other record takes the default of its class.
 """

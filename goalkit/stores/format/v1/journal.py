@@ -1,34 +1,15 @@
 """The journal of format 1, read into today's events."""
 
 from goalkit.core import events
-from goalkit.core.limits import Limits
 from goalkit.core.usage import NO_USAGE
 from goalkit.core.verification import Verdict
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, Array, Converted, Nullable
 from goalkit.stores.format.goal import StepInput, StoredEntry
-from goalkit.stores.format.tables import Choice, Field, Settings, Table, many, optional
+from goalkit.stores.format.tables import Choice, Field, Table, many, optional
 from goalkit.stores.format.v1.state import BUDGET, UNCHECKED_COUNT
 from goalkit.stores.format.v2.events import CALL, CITATION, DRAFT, NOTE, TAKEOVER
 from goalkit.stores.format.v2.settings import LIMITS
 from goalkit.stores.format.v2.values import CLAIM, PROPOSAL, ZERO
-
-# Format 2 kept the default of every limit that format 1 had. These are the limits that it added.
-_LATER_LIMITS = {
-    "criteria": 32,
-    "criteria_bytes": 16_000,
-    "finding_bytes": 1_000,
-    "open_calls": 10_000,
-    "earlier_open_calls": 100,
-    "pinned_facts": 20,
-    "idle_history": 8,
-    "unchanged_turns": 5,
-    "limit_wait_seconds": 86_400,
-    "hand_off_requests": 10,
-    "clock_skew_seconds": 2,
-}
-_LIMITS = Settings(
-    Limits, _LATER_LIMITS, **{name: field for name, field in LIMITS.fields.items() if name not in _LATER_LIMITS}
-)
 
 _EXPECT = optional(Converted(UNCHECKED_COUNT, int))  # anything that equalled the version, such as 3.0
 _NO_AUTHOR = {"by": None}
@@ -82,6 +63,6 @@ _EVENT = Choice(
     CheckpointerFailed=Table(events.CheckpointerFailed, at=SECONDS, worker=TEXT, cause=TEXT, tokens=ZERO),
 )
 
-_INPUT = Table(StepInput, {"rules": 1, "state_before": None}, event=_EVENT, limits=_LIMITS)
+_INPUT = Table(StepInput, {"rules": 1, "state_before": None}, event=_EVENT, limits=LIMITS)
 
 STORED_ENTRY = Table(StoredEntry, at=SECONDS, note=NOTE, input=optional(_INPUT))

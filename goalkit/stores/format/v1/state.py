@@ -39,6 +39,7 @@ def _budget_field(amount: Number, default: int | None) -> Field:
 
 BUDGET = Settings(
     Budget,
+    {"usd": None},
     tokens=_budget_field(POSITIVE, 30_000_000),
     turns=_budget_field(POSITIVE, 100),
     seconds=_budget_field(Number("a number above 0", float, int, least=5e-324), None),

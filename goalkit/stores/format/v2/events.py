@@ -8,10 +8,12 @@ from goalkit.core.shown import Cut, CutRecord, Shown
 from goalkit.core.transition import Cause, Note
 from goalkit.core.usage import Tokens, Usage
 from goalkit.core.verification import Verdict
+from goalkit.core.waiting import Trouble
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, Array, Codec, Data, Scalar, Word
 from goalkit.stores.format.tables import Choice, Field, Row, Table, many, optional
 from goalkit.stores.format.v2.settings import BUDGET
 from goalkit.stores.format.v2.values import (
+    APPROVAL,
     CLAIM,
     CRITERION,
     FALSE,
@@ -41,6 +43,7 @@ class TokensCodec(Codec[Tokens]):
 _TOKENS = Field(TokensCodec(), 0)
 _EXPECT = optional(COUNT)
 _BY = optional(TEXT)
+_TROUBLE = optional(Word(Trouble, "limit outage no_credit"))
 TAKEOVER = Field(Scalar("true, false or a string", bool, str), False)
 
 # A draft's text is in its record, so the journal keeps only the fingerprint that ties the two together.
@@ -56,7 +59,7 @@ CITATION = Table(Citation, number=POSITIVE, proof_kind=PROOF_KIND, turn_id=TEXT)
 # A verdict counts its own tokens from its usage.
 _VERDICT = Table(
     Verdict,
-    {"tokens": 0},
+    {"tokens": None},
     accepted=FLAG,
     reason=TEXT,
     findings=many(FINDING),
@@ -117,6 +120,7 @@ EVENT = Choice(
     speak=Table(events.Speak, at=SECONDS, draft=optional(DRAFT), by=_BY),
     set_standing_words=Table(events.SetStandingWords, at=SECONDS, draft=optional(DRAFT), by=_BY),
     decide=Table(events.Decide, at=SECONDS, review_id=TEXT, accepted=FLAG, reason=TEXT, by=_BY),
+    redacted=Table(events.Redacted, at=SECONDS),
     # From a worker, and from the agent in its turn.
     begin=Table(
         events.Begin,
@@ -125,8 +129,11 @@ EVENT = Choice(
         takeover=TAKEOVER,
         takeover_after=optional(SECONDS),
         waited_until=optional(SECONDS),
+        holder=optional(TEXT),
+        over_quota=optional(TEXT),
     ),
     heartbeat=Table(events.Heartbeat, at=SECONDS, worker=TEXT),
+    release=Table(events.Release, at=SECONDS, worker=TEXT),
     observe=Table(
         events.Observe,
         at=SECONDS,
@@ -135,7 +142,10 @@ EVENT = Choice(
         calls=many(CALL),
         opened=many(OPEN_CALL),
         closed=many(COUNT),
+        tokens=_TOKENS,
     ),
+    hear=Table(events.Hear, at=SECONDS, turn_id=TEXT, numbers=Array(POSITIVE)),
+    ask_approval=Table(events.AskApproval, at=SECONDS, turn_id=TEXT, call=APPROVAL),
     report_workspace=Table(events.ReportWorkspace, at=SECONDS, turn_id=TEXT, workspace=WORKSPACE),
     spend=Table(events.Spend, at=SECONDS, turn_id=TEXT, tokens=_TOKENS),
     spend_late=Table(events.SpendLate, at=SECONDS, worker=TEXT, payer=PAYER, tokens=_TOKENS),
@@ -143,10 +153,18 @@ EVENT = Choice(
     wait=Table(events.Wait, at=SECONDS, turn_id=TEXT, seconds=POSITIVE, reason=TEXT),
     advise=Table(events.Advise, at=SECONDS, turn_id=TEXT, text=TEXT),
     finish=Table(events.Finish, at=SECONDS, turn_id=TEXT, tokens=_TOKENS),
-    fail=Table(events.Fail, at=SECONDS, turn_id=TEXT, reason=TEXT, retry_after=optional(SECONDS)),
+    fail=Table(events.Fail, at=SECONDS, turn_id=TEXT, reason=TEXT, retry_after=optional(SECONDS), trouble=_TROUBLE),
     # The results of effects.
     judged=Table(events.Judged, at=SECONDS, worker=TEXT, verdict=_VERDICT, shown=optional(_SHOWN)),
-    verifier_failed=Table(events.VerifierFailed, at=SECONDS, worker=TEXT, cause=TEXT, tokens=_TOKENS),
+    verifier_failed=Table(
+        events.VerifierFailed,
+        at=SECONDS,
+        worker=TEXT,
+        cause=TEXT,
+        tokens=_TOKENS,
+        retry_after=optional(SECONDS),
+        trouble=_TROUBLE,
+    ),
     checkpointed=Table(
         events.Checkpointed, at=SECONDS, worker=TEXT, claims=many(CLAIM), tokens=_TOKENS, problem=optional(TEXT)
     ),
@@ -162,6 +180,7 @@ _CAUSE = Word(
     verifier_retry verifier_accept verifier_reject verifier_error verdict_ignored
     review_requested review_accept review_reject checkpoint checkpoint_failed
     complete blocked usage_limited paused
+    redacted release late_result user_heard approval_requested approval_given approval_refused approval_used
     """,
 )
 NOTE = Table(Note, cause=_CAUSE, detail=Field(TEXT, ""))

@@ -7,13 +7,14 @@ from goalkit.core.limits import Limits
 from goalkit.stores.format.codecs import COUNT, POSITIVE, Nullable, Number
 from goalkit.stores.format.tables import Field, Settings
 
-_DURATION = Number("a number above 0", float, int, least=5e-324, most=sys.float_info.max)
+_ABOVE_ZERO = Number("a number above 0", float, int, least=5e-324, most=sys.float_info.max)
 
 BUDGET = Settings(
     Budget,
     tokens=Field(Nullable(POSITIVE), 30_000_000),
     turns=Field(Nullable(POSITIVE), 100),
-    seconds=Field(Nullable(_DURATION), None),
+    seconds=Field(Nullable(_ABOVE_ZERO), None),
+    usd=Field(Nullable(_ABOVE_ZERO), None),
 )
 
 LIMITS = Settings(
@@ -64,4 +65,11 @@ LIMITS = Settings(
     limit_wait_seconds=Field(POSITIVE, 86_400),
     hand_off_requests=Field(POSITIVE, 10),
     clock_skew_seconds=Field(POSITIVE, 2),
+    unread_messages=Field(POSITIVE, 1_000),
+    approvals=Field(POSITIVE, 100),
+    approval_bytes=Field(POSITIVE, 1_000_000),
+    outage_seconds=Field(POSITIVE, 3_600),
+    hand_off_attempts=Field(POSITIVE, 2),
+    hand_off_results=Field(POSITIVE, 10),
+    lease_seconds=Field(POSITIVE, 25),
 )

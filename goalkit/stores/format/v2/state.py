@@ -12,6 +12,7 @@ from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, A
 from goalkit.stores.format.tables import Choice, Field, Row, Table, many, optional
 from goalkit.stores.format.v2.settings import BUDGET
 from goalkit.stores.format.v2.values import (
+    APPROVAL,
     CLAIM,
     CRITERION,
     FALSE,
@@ -25,8 +26,11 @@ from goalkit.stores.format.v2.values import (
     ZERO,
 )
 
-_LIMIT_KIND = Word(LimitKind, "token_budget time_budget turn_budget evidence_catalog")
-_PAUSE_KIND = Word(state.PauseKind, "user idle turn_failures verifier_error awaiting_review provider_limit")
+_LIMIT_KIND = Word(LimitKind, "token_budget time_budget turn_budget cost_budget evidence_catalog quota")
+_PAUSE_KIND = Word(
+    state.PauseKind,
+    "user idle turn_failures verifier_error awaiting_review awaiting_approval provider_limit provider_outage no_credit",
+)
 
 _ACTIVITY = Table(
     Activity,
@@ -51,7 +55,9 @@ _FINISHED_TURN = Table(
     wait=optional(_WAITING),
 )
 _LISTING = Table(ListedRecords, last=COUNT, kinds=Array(PROOF_KIND), truncated=FLAG)
-_DEFERRED = Table(state.Deferred, turn=_FINISHED_TURN, proposal=PROPOSAL)
+_DEFERRED = Table(
+    state.Deferred, turn=_FINISHED_TURN, proposal=PROPOSAL, retry=Field(FLAG, True), wait=optional(_WAITING)
+)
 _REVIEW = Table(state.Review, id=TEXT, proposal=PROPOSAL, question=TEXT)
 
 _PHASE = Choice(
@@ -65,6 +71,7 @@ _PHASE = Choice(
         activity=Field(_ACTIVITY, {}),
         last_non_prose_record=ZERO,
         pending=Field(_PENDING, {}),
+        heard=ZERO,
     ),
     verifying=Table(state.Verifying, turn=_FINISHED_TURN, proposal=PROPOSAL, retry=FLAG),
     withdrawn=Table(state.Withdrawn, turn=_FINISHED_TURN),
@@ -72,6 +79,7 @@ _PHASE = Choice(
     deferred=_DEFERRED,
     paused=Table(state.Paused, kind=_PAUSE_KIND, deferred=optional(_DEFERRED)),
     in_review=Table(state.InReview, turn=_FINISHED_TURN, review=_REVIEW),
+    awaiting_approval=Table(state.AwaitingApproval, turn=_FINISHED_TURN),
     blocked=Table(state.Blocked, blocker=PROPOSAL),
     limited=Table(state.Limited, kind=optional(_LIMIT_KIND)),
     complete=Table(state.Complete),
@@ -89,6 +97,8 @@ _METER = Table(
     turns=ZERO,
     seconds=SECONDS,
     active_since=optional(SECONDS),
+    hand_offs=ZERO,
+    unpriced_model=optional(TEXT),
 )
 _CATALOG_ENTRY = Row(CatalogEntry, ref=TEXT, provenance=TEXT, turn_id=TEXT, preview=TEXT, proof_kind=PROOF_KIND)
 CATALOG = Table(StoredCatalog, floor=COUNT, claims=many(CLAIM), entries=many(_CATALOG_ENTRY))
@@ -100,6 +110,8 @@ _STREAKS = Table(
     failures=ZERO,
     takeovers=ZERO,
     limit_wait_seconds=ZERO,
+    outage_seconds=ZERO,
+    back_offs=ZERO,
     stall=Field(Table(Stall, streak=ZERO, problem=optional(TEXT)), {}),
     repetition=Field(Table(Repetition, reason=Field(TEXT, ""), attempts=many(_ATTEMPT)), {}),
     recent=many(_ACTIVITY),
@@ -121,6 +133,8 @@ _GOAL = Table(
     findings=many(FINDING),
     voided=many(Table(state.VoidedWork, worker=TEXT, payer=PAYER)),
     created_at=SECONDS,
+    lease=optional(Table(state.Lease, holder=optional(TEXT))),
+    approvals=many(APPROVAL),
 )
 
 STATE = Table(
