@@ -9,6 +9,9 @@ _NAMES = {
     "goalkit.context.rules.status": ("ContextStatus",),
     "goalkit.context.summarisers": ("ModelSummariser", "extractive_summary"),
     "goalkit.context.sync": ("Context",),
+    "goalkit.conversations.export": ("export_conversation",),
+    "goalkit.conversations.importing": ("import_conversation",),
+    "goalkit.conversations.listing": ("delete_conversation", "list_conversations", "sum_usage"),
     "goalkit.core.approvals": ("Approval", "ApprovalStatus"),
     "goalkit.core.budget": ("Budget", "LimitKind"),
     "goalkit.core.catalog": ("Catalog", "CatalogEntry", "Claim"),
@@ -22,7 +25,7 @@ _NAMES = {
     "goalkit.core.state": ("PauseKind", "Review"),
     "goalkit.core.transition": ("Cause", "JournalEntry"),
     "goalkit.core.usage": ("GoalUsage", "Usage"),
-    "goalkit.core.verification": ("Verdict",),
+    "goalkit.core.verification": ("Verdict", "VerifierError"),
     "goalkit.errors": (
         "ConflictError",
         "GoalkitError",
@@ -30,15 +33,12 @@ _NAMES = {
         "StaleTurnError",
         "StoreError",
         "TransitionError",
-        "VerifierError",
     ),
     "goalkit.runtime.aio": ("AsyncRuntime", "AsyncTurn", "run_async"),
     "goalkit.runtime.effects": ("AsyncCheckpointer", "AsyncVerifier", "Checkpointer", "Verifier"),
     "goalkit.runtime.history": ("PastVerdict",),
     "goalkit.runtime.sync": ("Runtime", "Turn", "run"),
     "goalkit.stores": ("Store", "open_store"),
-    "goalkit.stores.conversations": ("delete_conversation", "list_conversations"),
-    "goalkit.stores.transfer": ("export_conversation", "import_conversation"),
     "goalkit.tools.goal_tools": ("GOAL_TOOLS",),
     "goalkit.tools.reports": ("encode_catalog",),
     "goalkit.tools.spec": ("ToolSpec",),
@@ -51,51 +51,76 @@ _NAMES = {
 }
 
 if TYPE_CHECKING:
-    from goalkit.context.aio import AsyncContext
-    from goalkit.context.rules.limits import ContextLimits
-    from goalkit.context.rules.status import ContextStatus
-    from goalkit.context.summarisers import ModelSummariser, extractive_summary
-    from goalkit.context.sync import Context
-    from goalkit.core.approvals import Approval, ApprovalStatus
-    from goalkit.core.budget import Budget, LimitKind
-    from goalkit.core.catalog import Catalog, CatalogEntry, Claim
-    from goalkit.core.checkpoint import CheckpointRequest
-    from goalkit.core.criteria import Finding
-    from goalkit.core.evidence import ProofKind, Record
-    from goalkit.core.goal import Goal, Status
-    from goalkit.core.limits import Limits
-    from goalkit.core.notice import Notice
-    from goalkit.core.proposal import BlockerKind, Proposal, ProposalStatus
-    from goalkit.core.state import PauseKind, Review
-    from goalkit.core.transition import Cause, JournalEntry
-    from goalkit.core.usage import GoalUsage, Usage
-    from goalkit.core.verification import Verdict
-    from goalkit.errors import (
-        ConflictError,
-        GoalkitError,
-        InputError,
-        StaleTurnError,
-        StoreError,
-        TransitionError,
-        VerifierError,
-    )
-    from goalkit.runtime.aio import AsyncRuntime, AsyncTurn, run_async
-    from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Verifier
-    from goalkit.runtime.history import PastVerdict
-    from goalkit.runtime.sync import Runtime, Turn, run
-    from goalkit.stores import Store, open_store
-    from goalkit.stores.conversations import delete_conversation, list_conversations
-    from goalkit.stores.transfer import export_conversation, import_conversation
-    from goalkit.tools.goal_tools import GOAL_TOOLS
-    from goalkit.tools.reports import encode_catalog
-    from goalkit.tools.spec import ToolSpec
-    from goalkit.verifiers.command import CommandVerifier
-    from goalkit.verifiers.composed import CombinedVerifier, FallbackCheckpointer
-    from goalkit.verifiers.model import ModelCheckpointer, ModelVerifier
-    from goalkit.verifiers.per_criterion import PerCriterion, ask_for_review
-    from goalkit.verifiers.request import VerificationRequest
-    from goalkit_ext.kernels import catalog_size
+    from goalkit.context.aio import AsyncContext as AsyncContext
+    from goalkit.context.rules.limits import ContextLimits as ContextLimits
+    from goalkit.context.rules.status import ContextStatus as ContextStatus
+    from goalkit.context.summarisers import ModelSummariser as ModelSummariser
+    from goalkit.context.summarisers import extractive_summary as extractive_summary
+    from goalkit.context.sync import Context as Context
+    from goalkit.conversations.export import export_conversation as export_conversation
+    from goalkit.conversations.importing import import_conversation as import_conversation
+    from goalkit.conversations.listing import delete_conversation as delete_conversation
+    from goalkit.conversations.listing import list_conversations as list_conversations
+    from goalkit.conversations.listing import sum_usage as sum_usage
+    from goalkit.core.approvals import Approval as Approval
+    from goalkit.core.approvals import ApprovalStatus as ApprovalStatus
+    from goalkit.core.budget import Budget as Budget
+    from goalkit.core.budget import LimitKind as LimitKind
+    from goalkit.core.catalog import Catalog as Catalog
+    from goalkit.core.catalog import CatalogEntry as CatalogEntry
+    from goalkit.core.catalog import Claim as Claim
+    from goalkit.core.checkpoint import CheckpointRequest as CheckpointRequest
+    from goalkit.core.criteria import Finding as Finding
+    from goalkit.core.evidence import ProofKind as ProofKind
+    from goalkit.core.evidence import Record as Record
+    from goalkit.core.goal import Goal as Goal
+    from goalkit.core.goal import Status as Status
+    from goalkit.core.limits import Limits as Limits
+    from goalkit.core.notice import Notice as Notice
+    from goalkit.core.proposal import BlockerKind as BlockerKind
+    from goalkit.core.proposal import Proposal as Proposal
+    from goalkit.core.proposal import ProposalStatus as ProposalStatus
+    from goalkit.core.state import PauseKind as PauseKind
+    from goalkit.core.state import Review as Review
+    from goalkit.core.transition import Cause as Cause
+    from goalkit.core.transition import JournalEntry as JournalEntry
+    from goalkit.core.usage import GoalUsage as GoalUsage
+    from goalkit.core.usage import Usage as Usage
+    from goalkit.core.verification import Verdict as Verdict
+    from goalkit.core.verification import VerifierError as VerifierError
+    from goalkit.errors import ConflictError as ConflictError
+    from goalkit.errors import GoalkitError as GoalkitError
+    from goalkit.errors import InputError as InputError
+    from goalkit.errors import StaleTurnError as StaleTurnError
+    from goalkit.errors import StoreError as StoreError
+    from goalkit.errors import TransitionError as TransitionError
+    from goalkit.runtime.aio import AsyncRuntime as AsyncRuntime
+    from goalkit.runtime.aio import AsyncTurn as AsyncTurn
+    from goalkit.runtime.aio import run_async as run_async
+    from goalkit.runtime.effects import AsyncCheckpointer as AsyncCheckpointer
+    from goalkit.runtime.effects import AsyncVerifier as AsyncVerifier
+    from goalkit.runtime.effects import Checkpointer as Checkpointer
+    from goalkit.runtime.effects import Verifier as Verifier
+    from goalkit.runtime.history import PastVerdict as PastVerdict
+    from goalkit.runtime.sync import Runtime as Runtime
+    from goalkit.runtime.sync import Turn as Turn
+    from goalkit.runtime.sync import run as run
+    from goalkit.stores import Store as Store
+    from goalkit.stores import open_store as open_store
+    from goalkit.tools.goal_tools import GOAL_TOOLS as GOAL_TOOLS
+    from goalkit.tools.reports import encode_catalog as encode_catalog
+    from goalkit.tools.spec import ToolSpec as ToolSpec
+    from goalkit.verifiers.command import CommandVerifier as CommandVerifier
+    from goalkit.verifiers.composed import CombinedVerifier as CombinedVerifier
+    from goalkit.verifiers.composed import FallbackCheckpointer as FallbackCheckpointer
+    from goalkit.verifiers.model import ModelCheckpointer as ModelCheckpointer
+    from goalkit.verifiers.model import ModelVerifier as ModelVerifier
+    from goalkit.verifiers.per_criterion import PerCriterion as PerCriterion
+    from goalkit.verifiers.per_criterion import ask_for_review as ask_for_review
+    from goalkit.verifiers.request import VerificationRequest as VerificationRequest
+    from goalkit_ext.kernels import catalog_size as catalog_size
 else:
+    __all__ = sorted(name for names in _NAMES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
@@ -110,74 +135,3 @@ else:
 
     def __dir__() -> list[str]:
         return __all__
-
-
-__all__ = [
-    "GOAL_TOOLS",
-    "Approval",
-    "ApprovalStatus",
-    "AsyncCheckpointer",
-    "AsyncContext",
-    "AsyncRuntime",
-    "AsyncTurn",
-    "AsyncVerifier",
-    "BlockerKind",
-    "Budget",
-    "Catalog",
-    "CatalogEntry",
-    "Cause",
-    "CheckpointRequest",
-    "Checkpointer",
-    "Claim",
-    "CombinedVerifier",
-    "CommandVerifier",
-    "ConflictError",
-    "Context",
-    "ContextLimits",
-    "ContextStatus",
-    "FallbackCheckpointer",
-    "Finding",
-    "Goal",
-    "GoalUsage",
-    "GoalkitError",
-    "InputError",
-    "JournalEntry",
-    "LimitKind",
-    "Limits",
-    "ModelCheckpointer",
-    "ModelSummariser",
-    "ModelVerifier",
-    "Notice",
-    "PastVerdict",
-    "PauseKind",
-    "PerCriterion",
-    "ProofKind",
-    "Proposal",
-    "ProposalStatus",
-    "Record",
-    "Review",
-    "Runtime",
-    "StaleTurnError",
-    "Status",
-    "Store",
-    "StoreError",
-    "ToolSpec",
-    "TransitionError",
-    "Turn",
-    "Usage",
-    "Verdict",
-    "VerificationRequest",
-    "Verifier",
-    "VerifierError",
-    "ask_for_review",
-    "catalog_size",
-    "delete_conversation",
-    "encode_catalog",
-    "export_conversation",
-    "extractive_summary",
-    "import_conversation",
-    "list_conversations",
-    "open_store",
-    "run",
-    "run_async",
-]

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from goalkit import Turn, Verdict, VerificationRequest
-from goalkit.errors import InputError, VerifierError
+from goalkit import Turn, Verdict, VerificationRequest, VerifierError
+from goalkit.errors import InputError
 
 __all__ = ["ScriptedAgent", "ScriptedVerifier"]
 

@@ -1,7 +1,9 @@
 """What is exported is promised for good, so each name is listed here on purpose."""
 
+import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +19,7 @@ PUBLIC = """
     CommandVerifier ModelVerifier CombinedVerifier ModelCheckpointer FallbackCheckpointer
     Verifier PastVerdict ProposalStatus Finding Review PerCriterion ask_for_review Usage GoalUsage
     ModelSummariser extractive_summary Context AsyncContext ContextLimits ContextStatus
-    list_conversations delete_conversation export_conversation import_conversation
+    sum_usage list_conversations delete_conversation export_conversation import_conversation
     GoalkitError TransitionError ConflictError StaleTurnError StoreError VerifierError InputError
     Approval ApprovalStatus AsyncVerifier Checkpointer AsyncCheckpointer
 """
@@ -27,6 +29,16 @@ EXTRAS = {"anthropic", "agents", "langchain", "openai", "psycopg", "pydantic", "
 def test_the_public_names():
     assert sorted(PUBLIC.split()) == sorted(goalkit.__all__) == dir(goalkit)
     assert {*goalkit_ext.__all__} == {"BACKEND", "json_size", "truncate_utf8", "truncate_utf8_tail", "utf8_size"}
+
+
+def test_a_type_checker_sees_each_name_where_it_is_loaded_from():
+    source = Path(goalkit.__file__).read_text("utf-8")
+    imports = {
+        (node.module, each.asname) for node in ast.walk(ast.parse(source)) for each in getattr(node, "names", ())
+    }
+    assert imports - {("importlib", None)} == {
+        (module, name) for module, names in goalkit._NAMES.items() for name in names
+    }
 
 
 def test_every_name_loads_without_any_extra():

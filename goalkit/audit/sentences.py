@@ -13,7 +13,7 @@ from goalkit.core.events import Decide, Event, Judged
 from goalkit.core.state import GoalState, State, Stopped
 from goalkit.core.transition import Cause, Note
 
-_QUOTING = "goal.briefing.feedback", "goal.findings.reason", "goal.streaks.stall.problem"
+_QUOTING = "goal.prompt_notes.feedback", "goal.findings.reason", "goal.streaks.stall.problem"
 _REJECTS = Cause.VERIFIER_REJECT, Cause.REVIEW_REJECT
 
 
@@ -34,7 +34,7 @@ def sentences_in(goal: GoalState | None) -> Sentences:
     """For a state that was stored, whose every text is therefore as it was worded then."""
     if goal is None:
         return Sentences()
-    feedback = goal.briefing.feedback
+    feedback = goal.prompt_notes.feedback
     return Sentences(goal.reason, feedback, feedback, frozenset(finding.reason for finding in goal.findings))
 
 
@@ -44,7 +44,7 @@ def sentences_after(
     """`goal` and the `replayed` notes are what the event gives today."""
     if goal is None:
         return Sentences()
-    reason, finding_reasons, feedback_today = before.reason, before.finding_reasons, goal.briefing.feedback
+    reason, finding_reasons, feedback_today = before.reason, before.finding_reasons, goal.prompt_notes.feedback
     # New feedback that is not a reject's is the host's advice, which is data.
     feedback = before.feedback if feedback_today == before.feedback_today else feedback_today
     for today, then in zip(replayed, stored, strict=True):
@@ -67,7 +67,7 @@ def state_differences(stored: State, replayed: State, sentences: Sentences) -> s
         goal = evolve(
             goal,
             reason=sentences.reason,
-            briefing=evolve(goal.briefing, feedback=goal.briefing.feedback and sentences.feedback),
+            prompt_notes=evolve(goal.prompt_notes, feedback=goal.prompt_notes.feedback and sentences.feedback),
             streaks=evolve(goal.streaks, stall=stall),
             findings=tuple(findings),
         )

@@ -8,7 +8,7 @@ from goalkit.core.budget import LimitKind, Meter, renew, run_clock
 from goalkit.core.catalog import StoredCatalog
 from goalkit.core.checkpoint import Stall
 from goalkit.core.criteria import Criterion, check_criteria, criteria_size
-from goalkit.core.events import Clear, Command, Create, Edit, Pause, Replace, Resume, SetBudget, Wake
+from goalkit.core.events import Clear, Create, Edit, Pause, Replace, Resume, SetBudget, UserCommand, Wake
 from goalkit.core.goal import CLEARED, rest_of
 from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
@@ -18,7 +18,6 @@ from goalkit.core.refusal import Refusal
 from goalkit.core.state import (
     AwaitingApproval,
     Blocked,
-    Briefing,
     Complete,
     Deferred,
     GoalState,
@@ -26,6 +25,7 @@ from goalkit.core.state import (
     Limited,
     Paused,
     PauseKind,
+    PromptNotes,
     Ready,
     Revision,
     State,
@@ -47,7 +47,7 @@ def create(state: State, event: Create, limits: Limits) -> Transition | Refusal:
     return Refusal("goal_exists", "There is a goal already. Replace it, or clear it first.")
 
 
-def apply_command(state: State, goal: GoalState, event: Command, limits: Limits) -> Transition | Refusal:
+def apply_command(state: State, goal: GoalState, event: UserCommand, limits: Limits) -> Transition | Refusal:
     if event.expect not in (None, state.version):
         message = f"The goal is at version {state.version}, not {event.expect}. Read it again, and retry."
         return Refusal("version_mismatch", message)
@@ -99,7 +99,7 @@ def _end_goal(state: State, successor: GoalState | None, note: Note, at: float) 
         goal = evolve(goal, phase=Paused(PauseKind.USER), reason="The goal was replaced." if successor else CLEARED)
     meter = run_clock(goal.meter, at, running=False)
     kept = evolve(
-        goal, meter=meter, catalog=StoredCatalog(state.last_record), briefing=Briefing(), voided=(), approvals=()
+        goal, meter=meter, catalog=StoredCatalog(state.last_record), prompt_notes=PromptNotes(), voided=(), approvals=()
     )
     after = evolve(state, goal=successor, past_goals=state.past_goals + 1)
     return Transition(after, (note,), past_goal=evolve(state, goal=kept, open_calls=()))
@@ -123,7 +123,7 @@ def _edit(state: State, goal: GoalState, event: Edit, limits: Limits) -> Transit
         meter=renew(goal.meter, event.at),
         catalog=StoredCatalog(state.last_record),
         streaks=evolve(goal.streaks, stall=Stall(), unchanged_turns=0),
-        briefing=Briefing(unread=goal.briefing.unread, edited=True),
+        prompt_notes=PromptNotes(unread=goal.prompt_notes.unread, edited=True),
         reason=None,
         findings=(),
         approvals=with_status(goal.approvals, ApprovalStatus.UNKNOWN),  # the others were for the old objective
@@ -157,7 +157,7 @@ def _resume(state: State, goal: GoalState, event: Resume) -> Transition | Refusa
         meter=renew(goal.meter, event.at, event.budget),
         catalog=StoredCatalog(state.last_record) if starts_afresh else goal.catalog,
         streaks=Streaks(stall=Stall() if starts_afresh else goal.streaks.stall, recent=goal.streaks.recent),
-        briefing=evolve(goal.briefing, resumed=True),
+        prompt_notes=evolve(goal.prompt_notes, resumed=True),
         reason=None,
     )
     return move(state, resumed, Note(Cause.RESUME))

@@ -34,15 +34,15 @@ from goalkit.core.pairing import after_turn
 from goalkit.core.proposal import Attempt, Proposal, repeat
 from goalkit.core.state import (
     AwaitingApproval,
-    Briefing,
     Checkpointing,
+    Closing,
     Deferred,
-    Ending,
     FinishedTurn,
     GoalState,
     InReview,
     Paused,
     PauseKind,
+    PromptNotes,
     Ready,
     Review,
     Running,
@@ -84,7 +84,7 @@ def finish_turn(state: State, goal: GoalState, running: Running, event: Finish, 
     meter = evolve(charge(goal.meter, Payer.AGENT, event.tokens), turns=goal.meter.turns + 1)
     if start.overdrawn and any(kind in start.overdrawn for kind in overdrawn(meter, event.at)):
         meter = evolve(meter, hand_offs=limits.hand_off_attempts)  # a hand-off that finished is not tried again
-    goal = evolve(goal, meter=meter, streaks=streaks, briefing=Briefing(pending.advice, unread))
+    goal = evolve(goal, meter=meter, streaks=streaks, prompt_notes=PromptNotes(pending.advice, unread))
     if goal.approvals:
         goal = evolve(goal, approvals=approvals.after_turn(goal.approvals, start.id, bool(start.overdrawn)))
     if state.open_calls:
@@ -100,7 +100,7 @@ def finish_turn(state: State, goal: GoalState, running: Running, event: Finish, 
     return result.after(Note(Cause.TURN_FINISHED, start.id))
 
 
-def take_over_ending(state: State, goal: GoalState, phase: Ending, event: Begin, limits: Limits) -> Transition:
+def take_over_ending(state: State, goal: GoalState, phase: Closing, event: Begin, limits: Limits) -> Transition:
     """Hand a dead worker's pending effect to a new one."""
     turn = evolve(phase.turn, worker=event.worker, touched_at=event.at)
     match phase:
@@ -112,7 +112,7 @@ def take_over_ending(state: State, goal: GoalState, phase: Ending, event: Begin,
             assert_never(phase)
 
 
-def receive(state: State, goal: GoalState, phase: Ending, event: Report, limits: Limits) -> Transition | None:
+def receive(state: State, goal: GoalState, phase: Closing, event: Report, limits: Limits) -> Transition | None:
     """Take in an effect's result; or None, if it is not the one that the phase awaits."""
     tokens = event.verdict.usage if isinstance(event, Judged) else event.tokens
     goal = evolve(goal, meter=charge(goal.meter, payer_of(event), tokens))
@@ -165,8 +165,8 @@ def _judged(state: State, goal: GoalState, phase: Verifying, event: Judged, limi
         return stops.stop(state, goal, review, Cause.PAUSED, why).after(Note(Cause.REVIEW_REQUESTED, reason))
     if verdict.accepted:
         return stops.accept(state, goal, proposal, verdict.reason, limits).after(Note(Cause.VERIFIER_ACCEPT, reason))
-    briefing = evolve(goal.briefing, feedback=f"The verifier rejected your proposal: {reason}")
-    goal = evolve(goal, reason=reason, briefing=briefing)
+    prompt_notes = evolve(goal.prompt_notes, feedback=f"The verifier rejected your proposal: {reason}")
+    goal = evolve(goal, reason=reason, prompt_notes=prompt_notes)
     return _consider_checkpoint(state, goal, phase.turn, event.at, limits).after(Note(Cause.VERIFIER_REJECT, reason))
 
 

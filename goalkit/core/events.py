@@ -319,8 +319,8 @@ class CheckpointerFailed:
     tokens: Tokens = 0
 
 
-Command: TypeAlias = Replace | Edit | Pause | Resume | SetBudget | Clear | Wake
-UserEvent: TypeAlias = Create | Command | Speak | SetStandingWords | Decide
+UserCommand: TypeAlias = Replace | Edit | Pause | Resume | SetBudget | Clear | Wake
+UserEvent: TypeAlias = Create | UserCommand | Speak | SetStandingWords | Decide
 TurnEvent: TypeAlias = Observe | Hear | AskApproval | ReportWorkspace | Spend | Propose | Wait | Advise | Finish | Fail
 Report: TypeAlias = Judged | VerifierFailed | Checkpointed | CheckpointerFailed
 Event: TypeAlias = UserEvent | Redacted | Begin | Heartbeat | Release | SpendLate | TurnEvent | Report

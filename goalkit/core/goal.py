@@ -15,9 +15,9 @@ from goalkit.core.proposal import Proposal
 from goalkit.core.state import (
     AwaitingApproval,
     Blocked,
+    Closing,
     Complete,
     Deferred,
-    Ending,
     GoalState,
     InReview,
     Limited,
@@ -107,7 +107,7 @@ def open_turn_of(goal: GoalState) -> OpenTurn | None:
     phase = goal.phase
     if isinstance(phase, Running):
         return OpenTurn(phase.start.id, phase.touched_at)
-    return OpenTurn(phase.turn.start.id, phase.turn.touched_at) if isinstance(phase, Ending) else None
+    return OpenTurn(phase.turn.start.id, phase.turn.touched_at) if isinstance(phase, Closing) else None
 
 
 def rest_of(goal: GoalState) -> Waiting | BackingOff | None:

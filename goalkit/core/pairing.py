@@ -45,7 +45,7 @@ class OpenCall:
 
 
 @frozen
-class Answer:
+class PairedResult:
     """A result with its call: one from the same batch, one that was open before it, or none."""
 
     result: ToolAnswered
@@ -61,7 +61,7 @@ class Pairing:
     those that a further result with their id would belong to.
     """
 
-    items: tuple[UserSaid | AgentSaid | Answer, ...]
+    items: tuple[UserSaid | AgentSaid | PairedResult, ...]
     carried: tuple[OpenCall, ...]
     unanswered: tuple[ToolCalled, ...]
     in_last_reply: int
@@ -94,7 +94,7 @@ def pair(open_calls: Sequence[OpenCall], batch: Sequence[Observation], turn_id: 
             else:
                 queues[call.call_id].append(_Queued(call, place, 0 if is_under_way else -1))
 
-    items: list[UserSaid | AgentSaid | Answer] = []
+    items: list[UserSaid | AgentSaid | PairedResult] = []
     reply = 0
     for place, each in enumerate(batch):
         if isinstance(each, ToolCalled):
@@ -166,7 +166,7 @@ def pair_late(open_calls: Sequence[OpenCall], batch: Sequence[Observation], turn
     places = [place for place, call in enumerate(open_calls) if call.turn_id == turn_id and not call.proves_less]
     results = [each for each in batch if isinstance(each, ToolAnswered)]
     pairing = pair([open_calls[place] for place in places], results, turn_id, last_record=-1)
-    answers = {each.call: each for each in pairing.items if isinstance(each, Answer) and each.call}
+    answers = {each.call: each for each in pairing.items if isinstance(each, PairedResult) and each.call}
     return Pairing(tuple(answers.values()), (), (), 0, (), tuple([places[place] for place in pairing.closed]))
 
 
@@ -176,13 +176,13 @@ def last_answers(open_calls: Iterable[OpenCall], results: Iterable[ToolAnswered]
     return [newest.get(call.call_id) or ToolAnswered(call.call_id, NO_RESULT, True, call.tool) for call in open_calls]
 
 
-def _answer(result: ToolAnswered, queue: deque[_Queued], answered: dict[str, ToolCalled | OpenCall]) -> Answer:
+def _answer(result: ToolAnswered, queue: deque[_Queued], answered: dict[str, ToolCalled | OpenCall]) -> PairedResult:
     """Take the result's call from the `queue` of its id. With none there, it may be a second copy of a result."""
     if queue:
         answered[result.call_id] = _take(queue, result)
-        return Answer(result, answered[result.call_id])
+        return PairedResult(result, answered[result.call_id])
     call = answered.get(result.call_id)
-    return Answer(result, call if call and _fits(call, result) else None)
+    return PairedResult(result, call if call and _fits(call, result) else None)
 
 
 def _take(queue: deque[_Queued], result: ToolAnswered) -> ToolCalled | OpenCall:

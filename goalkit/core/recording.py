@@ -6,7 +6,7 @@ from goalkit.core.catalog import extend, record_entry
 from goalkit.core.evidence import EXTERNAL_FACT, USER_INPUT, Draft, Record, draft, record_of
 from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
-from goalkit.core.state import Checkpointing, Ending, GoalState, Phase, Running, State, VoidedWork
+from goalkit.core.state import Checkpointing, Closing, GoalState, Phase, Running, State, VoidedWork
 from goalkit.core.usage import Payer
 
 
@@ -34,7 +34,7 @@ def cut_short(
     if not isinstance(goal.phase, Running):
         return state, goal, ()
     notice = own_fact(f"This turn was cut short by {by}. Work may have been under way that is not on record.")
-    told = evolve(goal, briefing=evolve(goal.briefing, interrupted=True))
+    told = evolve(goal, prompt_notes=evolve(goal.prompt_notes, interrupted=True))
     return admit(state, told, goal.phase, [notice], goal.phase.start.id, at, limits)
 
 
@@ -48,7 +48,7 @@ def void_work(goal: GoalState, limits: Limits) -> GoalState:
     phase = goal.phase
     if isinstance(phase, Running):
         work = VoidedWork(phase.start.id, Payer.AGENT)
-    elif isinstance(phase, Ending):
+    elif isinstance(phase, Closing):
         work = VoidedWork(phase.turn.worker, Payer.CHECKPOINTER if isinstance(phase, Checkpointing) else Payer.VERIFIER)
     else:
         return goal

@@ -22,7 +22,7 @@ from goalkit.core.goal import looks_different
 from goalkit.core.hot import evolve
 from goalkit.core.limits import Limits
 from goalkit.core.refusal import Refusal
-from goalkit.core.state import Ending, GoalState, Running, State, Stopped
+from goalkit.core.state import Closing, GoalState, Running, State, Stopped
 from goalkit.core.transition import Transition
 
 NO_GOAL = Refusal("no_goal", "There is no goal. Create one.")
@@ -56,10 +56,10 @@ def running(state: State, turn_id: str) -> tuple[GoalState, Running] | None:
     return None
 
 
-def awaiting(state: State, worker: str) -> tuple[GoalState, Ending] | None:
+def awaiting(state: State, worker: str) -> tuple[GoalState, Closing] | None:
     """The goal and its ending turn, if that awaits a report from `worker`. Any other report is stale."""
     goal = state.goal
-    if goal and isinstance(goal.phase, Ending) and goal.phase.turn.worker == worker:
+    if goal and isinstance(goal.phase, Closing) and goal.phase.turn.worker == worker:
         return goal, goal.phase
     return None
 

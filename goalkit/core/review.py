@@ -51,8 +51,8 @@ def _decide_on_proposal(state: State, goal: GoalState, phase: InReview, event: D
         goal = evolve(goal, findings=_findings(goal, event.accepted, clip(reason, limits.finding_bytes)))
     if event.accepted:
         return stops.accept(state, goal, phase.review.proposal, reason, limits).after(Note(Cause.REVIEW_ACCEPT, reason))
-    briefing = evolve(goal.briefing, feedback=f"A person rejected your proposal: {reason}")
-    goal = evolve(goal, reason=reason, briefing=briefing)
+    prompt_notes = evolve(goal.prompt_notes, feedback=f"A person rejected your proposal: {reason}")
+    goal = evolve(goal, reason=reason, prompt_notes=prompt_notes)
     return carry_on(state, goal, phase, event.at, limits).after(Note(Cause.REVIEW_REJECT, reason))
 
 

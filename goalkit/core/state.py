@@ -178,9 +178,9 @@ class Complete:
     """The verifier, or the person that it asked, accepted a completion."""
 
 
-Ending: TypeAlias = Verifying | Withdrawn | Checkpointing
+Closing: TypeAlias = Verifying | Withdrawn | Checkpointing
 Stopped: TypeAlias = Paused | InReview | AwaitingApproval | Blocked | Limited | Complete
-Phase: TypeAlias = Ready | Waiting | BackingOff | Running | Ending | Deferred | Stopped
+Phase: TypeAlias = Ready | Waiting | BackingOff | Running | Closing | Deferred | Stopped
 
 
 @frozen
@@ -213,7 +213,7 @@ class Streaks:
 
 @hot
 @frozen
-class Briefing:
+class PromptNotes:
     """What each prompt must say until a turn finishes. `unread` numbers the user's messages."""
 
     feedback: str | None = None
@@ -249,7 +249,7 @@ class GoalState:
     meter: Meter
     catalog: StoredCatalog
     streaks: Streaks = Streaks()
-    briefing: Briefing = Briefing()
+    prompt_notes: PromptNotes = PromptNotes()
     user_records: tuple[int, ...] = ()
     reason: str | None = None
     findings: tuple[Finding, ...] = ()
@@ -257,6 +257,10 @@ class GoalState:
     created_at: float = 0.0
     lease: Lease | None = None
     approvals: tuple[Approval, ...] = ()
+
+    @property
+    def briefing(self) -> PromptNotes:
+        return self.prompt_notes
 
 
 @hot
@@ -285,5 +289,5 @@ def citable(state: State, goal: GoalState) -> range:
 def unheard(goal: GoalState, turn: Running) -> tuple[int, ...]:
     """The user's messages that came too late for this turn's prompt, and that the agent was not given since."""
     return tuple(
-        [number for number in goal.briefing.unread if number >= turn.start.first_record and number > turn.heard]
+        [number for number in goal.prompt_notes.unread if number >= turn.start.first_record and number > turn.heard]
     )

@@ -10,9 +10,9 @@ from goalkit.core.recording import admit
 from goalkit.core.refusal import Refusal
 from goalkit.core.review import carry_on
 from goalkit.core.state import (
+    Closing,
     Complete,
     Deferred,
-    Ending,
     GoalState,
     InReview,
     Paused,
@@ -54,7 +54,7 @@ def on_user_message(goal: GoalState, number: int) -> tuple[GoalState, tuple[Note
     phase, streaks = without_wait(goal.phase), evolve(goal.streaks, unchanged_turns=0)
     if isinstance(phase, Running):
         phase = evolve(phase, activity=evolve(phase.activity, engaged=True), last_non_prose_record=number)
-    elif isinstance(phase, Ending):
+    elif isinstance(phase, Closing):
         phase = evolve(phase, turn=evolve(phase.turn, idle=False))
     withdrawn = without_proposal(phase)
     if withdrawn == phase:
@@ -74,7 +74,7 @@ def without_wait(phase: Phase) -> Phase:
         return Ready()
     if isinstance(phase, Running):
         return evolve(phase, pending=evolve(phase.pending, wait=None))
-    if isinstance(phase, Ending):
+    if isinstance(phase, Closing):
         return evolve(phase, turn=evolve(phase.turn, wait=None))
     if isinstance(phase, Deferred):
         return evolve(phase, wait=None)
@@ -100,12 +100,12 @@ def without_proposal(phase: Phase) -> Phase:
 def _record_words(
     state: State, goal: GoalState, draft: Draft, cause: Cause, at: float, limits: Limits
 ) -> Transition | Refusal:
-    if len(goal.briefing.unread) >= limits.unread_messages:
+    if len(goal.prompt_notes.unread) >= limits.unread_messages:
         message = f"The agent has yet to read {limits.unread_messages} messages. Let a turn finish, and say this then."
         return Refusal("too_many_unread_messages", message)
     number, phase, turn = state.last_record + 1, goal.phase, open_turn_of(goal)
     goal, notes = on_user_message(goal, number)
-    goal = evolve(goal, briefing=evolve(goal.briefing, unread=(*goal.briefing.unread, number)))
+    goal = evolve(goal, prompt_notes=evolve(goal.prompt_notes, unread=(*goal.prompt_notes.unread, number)))
     state, goal, records = admit(state, goal, goal.phase, [draft], turn.id if turn else "", at, limits)
     result = Transition(state)
     if isinstance(phase, InReview):  # the goal had stopped only to hear from a person, so it goes on

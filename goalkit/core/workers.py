@@ -11,8 +11,8 @@ from goalkit.core.limits import TURN_ID_BYTES, Limits
 from goalkit.core.recording import cut_short, void_work
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import (
+    Closing,
     Deferred,
-    Ending,
     GoalState,
     Lease,
     PauseKind,
@@ -59,7 +59,7 @@ def report_life(state: State, goal: GoalState, event: Heartbeat | Release) -> Tr
     phase = goal.phase
     if isinstance(phase, Running) and phase.start.id == event.worker:
         phase = evolve(phase, touched_at=event.at)
-    elif isinstance(phase, Ending) and phase.turn.worker == event.worker:
+    elif isinstance(phase, Closing) and phase.turn.worker == event.worker:
         phase = evolve(phase, turn=evolve(phase.turn, touched_at=event.at))
     else:
         return None
@@ -71,7 +71,7 @@ def report_life(state: State, goal: GoalState, event: Heartbeat | Release) -> Tr
 def after_erasure(state: State, limits: Limits) -> Transition:
     """A verdict or a checkpoint in flight would store the erased text again, so the next worker asks for it anew."""
     goal = state.goal
-    if goal and isinstance(phase := goal.phase, Ending):
+    if goal and isinstance(phase := goal.phase, Closing):
         phase = evolve(phase, turn=evolve(phase.turn, worker=""))
         goal = evolve(void_work(goal, limits), phase=phase, lease=_RELEASED)
     return move(state, goal, Note(Cause.REDACTED))
@@ -85,7 +85,7 @@ def without_downtime(state: State, at: float, limits: Limits, *, is_takeover: bo
     goal = state.goal
     if goal is None or goal.meter.active_since is None:
         return state
-    if isinstance(phase := goal.phase, Running | Ending):
+    if isinstance(phase := goal.phase, Running | Closing):
         last_sign = phase.touched_at if isinstance(phase, Running) else phase.turn.touched_at
         if goal.lease is None and not is_takeover:
             return state
@@ -107,8 +107,8 @@ def spend_late(state: State, goal: GoalState, event: SpendLate) -> Transition | 
 
 def fail(state: State, goal: GoalState, turn: Running, event: Fail, limits: Limits) -> Transition:
     """A provider's error is neither a turn nor idle. It may cost no tokens, so it has a count of its own."""
-    feedback = turn.pending.advice or goal.briefing.feedback
-    goal = evolve(goal, briefing=evolve(goal.briefing, feedback=feedback, interrupted=True))
+    feedback = turn.pending.advice or goal.prompt_notes.feedback
+    goal = evolve(goal, prompt_notes=evolve(goal.prompt_notes, feedback=feedback, interrupted=True))
     note = Note(Cause.TURN_FAILED, clip(event.reason, limits.stored_reason_bytes))
     if stopped := stops.on_spent_budget(state, goal, event.at, limits):
         return stopped.after(note)
@@ -138,7 +138,7 @@ def _start(state: State, goal: GoalState, event: Begin, limits: Limits) -> Trans
         goal = evolve(goal, meter=evolve(goal.meter, hand_offs=goal.meter.hand_offs + 1))
     if goal.approvals:  # a turn that did not finish never put its questions to anyone
         goal = evolve(goal, approvals=tuple(each for each in goal.approvals if each.status != ApprovalStatus.PENDING))
-    turn = Running(start, event.at, Activity(engaged=bool(goal.briefing.unread)))
+    turn = Running(start, event.at, Activity(engaged=bool(goal.prompt_notes.unread)))
     return move(state, evolve(goal, phase=turn), Note(Cause.TURN_STARTED, start.id))
 
 
@@ -148,7 +148,7 @@ def _take_over(state: State, goal: GoalState, event: Begin, limits: Limits) -> T
     if (takeovers := goal.streaks.takeovers) >= limits.takeovers:
         reason = f"The goal was taken over {takeovers} times with no turn finished. Find why workers die, and resume."
         result = stops.pause(state, goal, PauseKind.TURN_FAILURES, reason)
-    elif isinstance(goal.phase, Ending):
+    elif isinstance(goal.phase, Closing):
         result = endings.take_over_ending(state, goal, goal.phase, event, limits)
     else:
         result = _start(state, goal, event, limits)

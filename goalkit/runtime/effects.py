@@ -19,10 +19,10 @@ from goalkit.core.shown import Shown, describe
 from goalkit.core.state import State
 from goalkit.core.transition import Checkpoint, Transition, Verify
 from goalkit.core.usage import NO_USAGE, Payer, Tokens, as_usage
-from goalkit.core.verification import Case, Verdict
+from goalkit.core.verification import Case, Verdict, VerifierError
 from goalkit.core.waiting import Trouble
 from goalkit.drivers.requests import Call, Operation
-from goalkit.errors import StoreError, VerifierError
+from goalkit.errors import StoreError
 from goalkit.intake import Intake
 from goalkit.runtime.repository import GoalRepository, log
 from goalkit.stores import calls

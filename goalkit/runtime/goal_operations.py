@@ -202,7 +202,7 @@ class GoalOperations:
 
     def _attach(self, state: State, goal: GoalState, turn: Running) -> Operation[TurnOperations]:
         limits, messages = self.repository.limits, list[Record]()
-        if numbers := sorted({state.standing_record, *goal.briefing.unread} - {0}):
+        if numbers := sorted({state.standing_record, *goal.prompt_notes.unread} - {0}):
             most = min(limits.prompt_message_bytes, message_room(len(numbers), limits))
             messages = yield from self.repository.read_each(RECORDS, numbers, lambda record: excerpt(record, most, 0))
         opening = Opening(goal, turn.start, messages, state.standing_record, time.time(), limits)

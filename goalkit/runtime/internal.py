@@ -7,7 +7,7 @@ from goalkit.core.catalog import Catalog, catalog_of
 from goalkit.core.observations import Observation
 from goalkit.core.proposal import Proposal
 from goalkit.core.reducer import NO_GOAL, running
-from goalkit.core.state import Ending, GoalState
+from goalkit.core.state import Closing, GoalState
 from goalkit.drivers.sync import drive
 from goalkit.intake.values import text_of
 from goalkit.runtime.repository import error_for
@@ -56,7 +56,7 @@ class InternalRuntime:
     def awaited_worker(self) -> str | None:
         """Whose verdict or checkpoint the goal awaits, if anyone's."""
         goal = drive(self._repository.state()).goal
-        return goal.phase.turn.worker if goal and isinstance(goal.phase, Ending) else None
+        return goal.phase.turn.worker if goal and isinstance(goal.phase, Closing) else None
 
     @property
     def catalog(self) -> Catalog | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from goalkit.core.goal import Goal
 from goalkit.core.observations import Observation
-from goalkit.core.state import Ending
+from goalkit.core.state import Closing
 from goalkit.core.waiting import Trouble
 from goalkit.drivers.sync import drive
 from goalkit.providers.errors import ProviderError
@@ -58,7 +58,7 @@ class SupervisedTurn:
 def awaited_worker(runtime: Runtime) -> str | None:
     """The worker whose verdict or checkpoint the goal awaits. If this changes, that work is no longer wanted."""
     goal = drive(runtime.operations.repository.state()).goal
-    return goal.phase.turn.worker if goal and isinstance(goal.phase, Ending) else None
+    return goal.phase.turn.worker if goal and isinstance(goal.phase, Closing) else None
 
 
 def sit_out_wait(runtime: Runtime) -> None:

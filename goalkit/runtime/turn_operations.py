@@ -12,7 +12,7 @@ from goalkit.core.evidence import DELIVERED_OUTPUT, USER_INPUT, Draft, ProofKind
 from goalkit.core.goal import Goal, as_cleared, goal_in, is_over_budget, pending_approvals, should_stop
 from goalkit.core.idleness import Workspace
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
-from goalkit.core.pairing import Answer, OpenCall, calls_to_keep, last_answers, pair, pair_late
+from goalkit.core.pairing import OpenCall, PairedResult, calls_to_keep, last_answers, pair, pair_late
 from goalkit.core.proposal import Proposal, ProposalStatus
 from goalkit.core.reducer import STALE, running
 from goalkit.core.refusal import Refusal
@@ -213,7 +213,9 @@ def _observe_event(
         pairing = pair(state.open_calls, batch, turn_id, state.last_record)
     else:
         pairing = pair_late(state.open_calls, batch, turn_id)
-    earlier = [item.call for item in pairing.items if isinstance(item, Answer) and isinstance(item.call, OpenCall)]
+    earlier = [
+        item.call for item in pairing.items if isinstance(item, PairedResult) and isinstance(item.call, OpenCall)
+    ]
     numbers = sorted({call.entry for call in earlier if not call.is_answered})
     try:
         calls_in = dict(zip(numbers, (yield from repository.read_each(JOURNAL, numbers, _calls_in)), strict=True))
@@ -222,8 +224,8 @@ def _observe_event(
             raise error_for(STALE) from None
         raise
 
-    def draft_of(item: UserSaid | AgentSaid | Answer) -> Draft | None:
-        if not isinstance(item, Answer):
+    def draft_of(item: UserSaid | AgentSaid | PairedResult) -> Draft | None:
+        if not isinstance(item, PairedResult):
             return intake.words(USER_INPUT if isinstance(item, UserSaid) else DELIVERED_OUTPUT, item.text)
         result, call = item.result, item.call
         if isinstance(call, OpenCall):

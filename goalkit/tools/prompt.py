@@ -53,16 +53,16 @@ def render_prompt(opening: Opening) -> str:
 
 
 def _paragraphs(opening: Opening) -> Iterator[str]:
-    goal, briefing = opening.goal, opening.goal.briefing
+    goal, prompt_notes = opening.goal, opening.goal.prompt_notes
     yield _PREFACE
     yield f"The user's objective: {_quote(goal.revision.objective)}"
     if goal.revision.criteria:
         yield "\n".join(["It is met only if all the user's criteria are:", *_criteria(goal)])
-    if briefing.edited:
+    if prompt_notes.edited:
         yield "The user edited the objective. Evidence from before the edit can no longer be cited."
-    if briefing.resumed:
+    if prompt_notes.resumed:
         yield "The goal had stopped, and the user resumed it. Things may have changed meanwhile."
-    if briefing.interrupted:
+    if prompt_notes.interrupted:
         yield "The last turn was cut short. Check what state it left things in."
     for record in opening.messages:
         is_standing = record.ref == ref_of(opening.standing_record)
@@ -75,8 +75,8 @@ def _paragraphs(opening: Opening) -> Iterator[str]:
             arguments = clip(call.arguments, opening.limits.prompt_message_bytes)
             words = _DECISIONS[call.status].format(reason=_quote(call.reason))
             yield f"Your call of {_quote(call.tool)} with {_quote(arguments)} {words}"
-    if briefing.feedback:
-        yield f"Feedback on your last turn: {_quote(briefing.feedback)}"
+    if prompt_notes.feedback:
+        yield f"Feedback on your last turn: {_quote(prompt_notes.feedback)}"
     left = budget_left_json(goal.meter, opening.at)
     amounts = ", ".join(_amount(amount, unit) for unit, amount in left.items() if amount is not None)
     yield f"This is turn {goal.meter.turns + 1}. The budget left, counting this turn, is {amounts or 'unlimited'}."

@@ -26,7 +26,7 @@ def goal_reply(goal_state: GoalState, start: TurnStart, catalog: Catalog, view: 
             "turnId": start.id,
             "handOff": bool(start.overdrawn),
             "budgetLeft": budget_left_json(goal_state.meter, at),
-            "feedback": goal_state.briefing.feedback,
+            "feedback": goal_state.prompt_notes.feedback,
             "catalog": catalog_json(entries),
             "catalogTruncated": catalog.truncated,
         }

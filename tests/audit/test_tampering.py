@@ -51,7 +51,7 @@ DAMAGE = {
     "an end with no accept": ("journal", 17, swap('"paused"', '"complete"'), 17, "entry_differs", "says complete"),
     "a later note's date": ("journal", 10, swap('{"at":1', '{"at":2'), 10, "entry_differs", "dated"),
     "an unknown event": ("journal", 4, swap('"is":"resume"', '"is":"undo"'), 4, "unreadable", "damaged"),
-    "the limits": ("journal", 4, swap('"event"', '"limits":{"claims":0},"event"'), 4, "unreadable", "claims"),
+    "the limits": ("journal", 4, swap('"limits":{', '"limits":{"claims":0,'), 4, "unreadable", "claims"),
     "a lost first event": ("journal", 1, put('{"at":1,"note":{"cause":"create"}}'), 1, "no_event", "no event"),
     "an entry cut off": ("journal", 5, put('{"at":1'), 5, "unreadable", "Item 5 of the journal"),
     "an entry of another shape": ("journal", 5, put("[]"), 5, "unreadable", "Item 5 of the journal"),

@@ -5,7 +5,7 @@ from goalkit import Budget
 from goalkit.core import events
 from goalkit.core.evidence import draft
 from goalkit.core.goal import as_cleared
-from goalkit.core.state import Briefing, Ready
+from goalkit.core.state import PromptNotes, Ready
 from tests.core import stories
 from tests.core.stories import proposed, running, verifying, waiting
 from tests.core.world import USER, World
@@ -99,7 +99,7 @@ def test_after_an_edit_the_users_words_reach_the_verifier_but_cannot_be_cited():
     world = World()
     said = world.speak()
     world.do(events.Edit, "Less")
-    assert world.goal_state.briefing == Briefing(unread=(1,), edited=True)
+    assert world.goal_state.prompt_notes == PromptNotes(unread=(1,), edited=True)
     world.begin()
     assert world.propose(refs=[said]).code == "unknown_reference"
     assert world.propose(refs=[world.record()]) is None
@@ -127,7 +127,7 @@ def test_a_paused_turn_says_on_its_record_that_it_was_cut_short():
     last = world.records[-1]
     assert (last.ref, last.failed, last.proof_kind, last.turn_id) == ("e2", True, "external_fact", world.turn)
     assert "cut short by a pause" in last.content
-    assert world.goal_state.briefing.interrupted
+    assert world.goal_state.prompt_notes.interrupted
     assert (goal.pause_kind, goal.last_reason, goal.open_turn, goal.turn_count) == ("user", "Lunch.", None, 0)
 
 
@@ -212,7 +212,7 @@ def test_only_the_users_newest_messages_are_pinned_but_all_are_shown():
     world = World(user_messages=2)
     for _ in range(3):
         world.speak()
-    assert (world.goal_state.user_records, world.goal_state.briefing.unread) == ((2, 3), (1, 2, 3))
+    assert (world.goal_state.user_records, world.goal_state.prompt_notes.unread) == ((2, 3), (1, 2, 3))
     assert world.records[0].turn_id == ""
 
 
@@ -221,18 +221,18 @@ def test_a_message_is_shown_until_a_turn_that_began_after_it_finishes():
     world.speak()
     world.begin()
     world.do(events.Fail, world.turn, "429")
-    assert world.goal_state.briefing == Briefing(unread=(1,), interrupted=True)
+    assert world.goal_state.prompt_notes == PromptNotes(unread=(1,), interrupted=True)
     world.begin()
     world.speak()
     world.finish()
-    assert world.goal_state.briefing == Briefing(unread=(2,))
+    assert world.goal_state.prompt_notes == PromptNotes(unread=(2,))
 
 
 def test_resume_clears_the_reason_and_tells_the_next_prompt():
     world = World()
     world.speak(), world.do(events.Pause)
     assert world.do(events.Resume).last_reason is None
-    assert world.goal_state.briefing == Briefing(unread=(1,), resumed=True)
+    assert world.goal_state.prompt_notes == PromptNotes(unread=(1,), resumed=True)
 
 
 def test_only_a_deferred_proposal_is_kept_through_a_pause():
@@ -250,7 +250,7 @@ def test_the_users_words_leave_a_pause_as_it_is():
 def test_the_users_words_withdraw_the_proposal_but_not_the_hosts_advice():
     world = proposed()
     world.do(events.Advise, world.turn, "3 FAILED"), world.speak(), world.finish()
-    assert world.goal_state.briefing.feedback == "3 FAILED"
+    assert world.goal_state.prompt_notes.feedback == "3 FAILED"
 
 
 def test_words_in_a_turn_with_no_proposal_withdraw_nothing():

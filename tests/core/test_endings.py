@@ -33,7 +33,7 @@ def test_a_reject_goes_into_the_next_prompt_bounded():
     goal = world.judge(False, "head " + "验" * 9000 + " 3 FAILED")
     assert (goal.status, goal.open_turn) == ("active", None)
     assert 7990 < len(goal.last_reason.encode()) <= 8000
-    assert world.goal_state.briefing.feedback.endswith(goal.last_reason)
+    assert world.goal_state.prompt_notes.feedback.endswith(goal.last_reason)
     assert goal.last_reason.endswith("3 FAILED")
 
 

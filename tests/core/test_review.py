@@ -30,7 +30,7 @@ def test_a_refusal_goes_to_the_agent():
     world = in_review()
     goal = world.decide(False, "Add a test.")
     assert (goal.status, goal.last_reason, world.notes) == ("active", "Add a test.", [("review_reject", "Add a test.")])
-    assert "Add a test." in world.goal_state.briefing.feedback
+    assert "Add a test." in world.goal_state.prompt_notes.feedback
 
 
 @pytest.mark.parametrize(("accepted", "word"), [(True, "accepted"), (False, "rejected")])

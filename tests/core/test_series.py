@@ -61,7 +61,7 @@ def test_an_earlier_goals_clock_has_stopped_and_it_keeps_no_working_state():
     world.do(*ENDS["replace"]), world.do(events.Clear)
     past = world.past_goals[0].goal
     assert (past.meter.seconds, past.meter.active_since, world.state.past_goals) == (30, None, 2)
-    assert (past.catalog.entries, past.briefing.unread, past.voided) == ((), (), ())
+    assert (past.catalog.entries, past.prompt_notes.unread, past.voided) == ((), (), ())
 
 
 def test_a_goal_knows_when_it_was_made_and_last_changed():

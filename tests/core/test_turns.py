@@ -32,7 +32,7 @@ def test_a_takeover_voids_a_running_turn_and_says_so_on_its_record():
     goal = world.begin(takeover=True)
     assert (world.causes, goal.turn_count, world.should_stop) == (["takeover", "turn_started"], 0, False)
     assert (world.records[-1].turn_id, world.records[-1].failed) == (old, True)
-    assert world.goal_state.briefing.interrupted
+    assert world.goal_state.prompt_notes.interrupted
     assert world.send(events.Spend, old, 1).code == "stale_turn"
 
 
@@ -130,9 +130,9 @@ def test_advice_is_in_the_next_prompt_only():
     world.begin()
     world.do(events.Advise, world.turn, "3 FAILED")
     world.finish()
-    assert world.goal_state.briefing.feedback == "3 FAILED"
+    assert world.goal_state.prompt_notes.feedback == "3 FAILED"
     world.play()
-    assert world.goal_state.briefing.feedback is None
+    assert world.goal_state.prompt_notes.feedback is None
 
 
 def test_activity_moves_the_last_activity_but_not_the_version():
@@ -159,7 +159,7 @@ def test_a_takeover_closes_a_turn_whose_proposal_was_withdrawn():
 def test_a_failed_turn_makes_a_driver_rest_but_lets_a_host_begin_at_once():
     world = World()
     assert (world.fail().wake_at, rest_seconds(world.goal_state, world.at)) == (None, 1)
-    assert world.goal_state.briefing.interrupted
+    assert world.goal_state.prompt_notes.interrupted
     assert world.begin().open_turn
 
 

@@ -71,7 +71,7 @@ def test_the_agent_is_told_which_criteria_an_accept_left_unmet():
     world = World(must=("tests", "docs", "style"))
     world.submit()
     world.judge(True, "Looks fine.", findings=[Finding("tests", True, "Seen."), Finding("docs", False, "Missing.")])
-    feedback = world.goal_state.briefing.feedback
+    feedback = world.goal_state.prompt_notes.feedback
     assert [word in feedback for word in ("tests", "docs, style", "Looks fine.")] == [False, True, True]
     assert world.causes == ["verifier_reject"]
 

@@ -90,7 +90,7 @@ def test_the_reason_for_a_failure_is_stored_within_its_limit(retry_after, attemp
 def test_advice_outlasts_turns_that_fail():
     world = stories.running()
     world.do(events.Advise, world.turn, "3 FAILED"), world.do(events.Fail, world.turn, "HTTP 500"), world.fail()
-    assert world.goal_state.briefing.feedback == "3 FAILED"
+    assert world.goal_state.prompt_notes.feedback == "3 FAILED"
 
 
 def test_only_the_hand_off_has_a_cap_on_its_requests():

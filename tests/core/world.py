@@ -12,7 +12,7 @@ from goalkit.core.criteria import Criterion
 from goalkit.core.evidence import draft, draft_result, draft_words
 from goalkit.core.goal import goal_in, should_stop
 from goalkit.core.observations import ToolCalled, UserSaid
-from goalkit.core.pairing import Answer, OpenCall, calls_to_keep, pair
+from goalkit.core.pairing import OpenCall, PairedResult, calls_to_keep, pair
 from goalkit.core.proposal import BlockerKind, ProposalStatus, citation_of
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import State, unheard
@@ -97,7 +97,7 @@ class World:
         return self.records[before:]
 
     def _draft_of(self, item):
-        if not isinstance(item, Answer):
+        if not isinstance(item, PairedResult):
             return draft_words(USER if isinstance(item, UserSaid) else PROSE, item.text, self.limits)
         result, call = item.result, item.call
         if isinstance(call, OpenCall):

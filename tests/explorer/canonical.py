@@ -1,6 +1,6 @@
 """When two worlds count as one. Counters and clocks grow for ever, so without this no search would end.
 
-A key leaves out what `step` writes but never branches on: the version, the revision, ids, reasons, the briefing's
+A key leaves out what `step` writes but never branches on: the version, the revision, ids, reasons, the prompt_notes's
 text, the length of a back-off, and the refs of a recorded proposal. Of a budget it keeps what is left, of a wait how
 long it has to go, and of a record's number how far it is from the newest. The search steps real states, never
 keys, so a wrong key could hide a fault but not invent one; `search` also tests that merged worlds behave alike.
@@ -39,7 +39,7 @@ def key_of(world, scope):
         bool(world.state.standing_record),
         scope.tries("if silent") and (turn := open_turn_of(goal_state)) and min(2, world.now - turn.last_activity),
         scope.tries("bill the") and tuple([payer for worker, payer in world.voided if worker == world.worker]),
-        bool(goal_state.briefing.unread),
+        bool(goal_state.prompt_notes.unread),
         streaks.repetition.reason,
         scope.records and _citations(world),
     )
@@ -54,7 +54,7 @@ def _phase(phase, world):
         case InReview(turn, review):
             return InReview, _finished(turn, world), _proposal(review.proposal)
         case Running(start, _, activity, _, pending):
-            unread = any(number >= start.first_record for number in world.goal_state.briefing.unread)
+            unread = any(number >= start.first_record for number in world.goal_state.prompt_notes.unread)
             wishes = _proposal(pending.proposal), pending.ready, _to_go(pending.wait and pending.wait.until, world)
             return Running, start.overdrawn, len(world.records) - start.first_record, activity, wishes, unread
         case Verifying(turn, proposal, retry):

@@ -38,7 +38,7 @@ _RULES = {
     events.SpendLate: (workers.spend_late, "all_use_is_counted"),
     events.ReportWorkspace: (turns.apply_turn_event, "an_unchanged_workspace_is_counted"),
     events.Create: (commands.create, "a_command_is_allowed_by_the_status_alone"),
-    events.Command: (commands.apply_command, "a_command_is_allowed_by_the_status_alone"),
+    events.UserCommand: (commands.apply_command, "a_command_is_allowed_by_the_status_alone"),
     events.Speak: (user_words.speak, "only_an_accept_finishes"),
     events.Begin: (workers.begin, "one_turn_is_open_at_most"),
     events.Observe: (turns._observe, "the_catalog_is_within_its_bounds"),

@@ -13,10 +13,10 @@ from goalkit.core.transition import Note
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, Nullable, Word
 from goalkit.stores.format.parts import document_of, log_of
 from goalkit.stores.format.tables import Field, Table, optional
-from goalkit.stores.format.v2.events import EVENT, NOTE
-from goalkit.stores.format.v2.settings import LIMITS
-from goalkit.stores.format.v2.state import STATE
-from goalkit.stores.format.v2.values import RECORD
+from goalkit.stores.format.v3.events import EVENT, NOTE
+from goalkit.stores.format.v3.settings import LIMITS
+from goalkit.stores.format.v3.state import STATE
+from goalkit.stores.format.v3.values import RECORD
 
 
 @hot

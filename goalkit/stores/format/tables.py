@@ -117,7 +117,7 @@ class Table(Codec[T]):
             raise Mismatch(f"is impossible ({error})") from None
 
 
-class Settings(Table[T]):
+class UncheckedTable(Table[T]):
     """A table for what a host has set, such as limits.
 
     The class's own checks are skipped, because what an earlier release accepted must stay readable when those

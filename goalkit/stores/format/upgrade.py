@@ -1,6 +1,6 @@
-"""Turns a conversation of format 1 into one of format 2, from its data alone: no event is applied again.
+"""Turns a conversation of format 1 into one of today's format, from its data alone: no event is applied again.
 
-Only the goal and the journal differ. The records and the context are valid in format 2 as they are.
+Only the goal and the journal differ. The records and the context are still valid as they are.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +34,7 @@ _ENDS_THE_TURN = events.Finish | events.Fail | events.Pause | events.Edit | even
 def upgrade_goal(
     key: str, goal: bytes, journal: Iterable[tuple[int, bytes]], read_record: Callable[[int], bytes | None]
 ) -> Iterator[tuple[Part[Any], int, bytes]]:
-    """Each body to store in format 2, with its part and its number. The goal comes last, as number 0.
+    """Each body to store, with its part and its number. The goal comes last, as number 0.
 
     `journal` gives each entry with its number, in order. A body that cannot be read is passed on as it is, so
     damage neither stops a migration nor is hidden by one.
@@ -67,7 +67,7 @@ class GoalUpgrade:
         self._is_in_turn = self._has_gap = self._was_miscounted = False
 
     def entry(self, number: int, old: StoredEntry) -> tuple[StoredEntry, State | None]:
-        """The entry in format 2, and the last state of the goal that it replaced or cleared, if it did."""
+        """The upgraded entry, and the last state of the goal that it replaced or cleared, if it did."""
         self._has_gap |= number != self._entries + 1
         new, past_goal = old, None
         if old.input:

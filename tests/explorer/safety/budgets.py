@@ -9,7 +9,7 @@ from goalkit.core import (
     workers,
 )
 from goalkit.core.state import (
-    Ending,
+    Closing,
     Limited,
     Paused,
     Running,
@@ -87,7 +87,7 @@ def the_breakers_count_in_a_row(edge):
             was_idle(edge.before) if finished else edge.before.phase.turn.idle and not isinstance(event, events.Decide)
         )
         idle_turns = idle_turns + 1 if idle else 0
-    elif finished and isinstance(edge.after.phase, Ending) and edge.after.phase.turn.idle != was_idle(edge.before):
+    elif finished and isinstance(edge.after.phase, Closing) and edge.after.phase.turn.idle != was_idle(edge.before):
         return False
     failures = 0 if finished else old.failures + (isinstance(event, events.Fail) and event.retry_after is None)
     takeovers = 0 if finished else old.takeovers + has_note(edge, Cause.TAKEOVER)

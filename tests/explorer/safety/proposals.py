@@ -52,7 +52,7 @@ def repetitions_are_counted_in_a_row(edge):
         return True
     old, new = edge.before.goal_state.streaks.repetition, edge.after.goal_state.streaks.repetition
     if not isinstance(edge.event, events.Finish):
-        restarts = (isinstance(edge.event, events.Command | events.Create) and edge.result.notes) or has_note(
+        restarts = (isinstance(edge.event, events.UserCommand | events.Create) and edge.result.notes) or has_note(
             edge, Cause.PROPOSAL_WITHDRAWN
         )
         return new.attempts == (() if restarts else old.attempts)
@@ -76,7 +76,7 @@ def a_proposal_stands_on_this_revision(edge):
 def no_host_proposes_over_the_user(edge):
     """A host does not propose for an agent that has yet to hear the user."""
     first = edge.before.phase.start.first_record
-    return not (edge.event.by_host and any(number >= first for number in edge.before.goal_state.briefing.unread))
+    return not (edge.event.by_host and any(number >= first for number in edge.before.goal_state.prompt_notes.unread))
 
 
 @check(Subject.TRANSITION, user_words.without_proposal)

@@ -8,7 +8,7 @@ from goalkit.core import (
 from goalkit.core.goal import status_of
 from goalkit.core.state import (
     Checkpointing,
-    Ending,
+    Closing,
     InReview,
     Limited,
     Paused,
@@ -75,7 +75,7 @@ def was_idle(world):
     kinds = {record.proof_kind for record in records}
     prose_bytes = sum(len(r.content.encode()) for r in records if r.proof_kind is ProofKind.DELIVERED_OUTPUT)
     return (
-        not (now.engaged or ProofKind.USER_INPUT in kinds or waits(world.phase) or world.goal_state.briefing.unread)
+        not (now.engaged or ProofKind.USER_INPUT in kinds or waits(world.phase) or world.goal_state.prompt_notes.unread)
         and (ProofKind.EXTERNAL_FACT not in kinds or now.results_digest in [turn.results_digest for turn in recent])
         and (prose_bytes < world.limits.idle_prose_bytes or now.prose_digest in [turn.prose_digest for turn in recent])
         and not has_new_tree(world)
@@ -112,7 +112,7 @@ def weighs_the_budgets(edge):
     """Whether a finished turn gets past its verdict and its checkpoint on this edge."""
     phase = edge.after.phase
     return (
-        (isinstance(edge.event, events.Finish) or isinstance(edge.before.phase, Ending | InReview))
+        (isinstance(edge.event, events.Finish) or isinstance(edge.before.phase, Closing | InReview))
         and (isinstance(phase, Ready | Waiting | Limited) or phase == Paused(PauseKind.IDLE))
         and phase != CATALOG_STOP
     )

@@ -78,7 +78,7 @@ def a_late_decision_is_refused(edge):
     if not (isinstance(phase, InReview) and phase.review.id == event.review_id):
         return isinstance(edge.result, Refusal) and edge.result.code == "review_closed"
     return not isinstance(edge.result, Refusal) and (
-        event.accepted or event.reason in edge.after.goal_state.briefing.feedback
+        event.accepted or event.reason in edge.after.goal_state.prompt_notes.feedback
     )
 
 

@@ -15,9 +15,10 @@ import psycopg
 
 import goalkit
 from goalkit import Budget, Finding, Limits, Usage, Verdict
-from goalkit.core.events import Heartbeat
+from goalkit.core.events import Heartbeat, Redacted, Release
 from goalkit.drivers.sync import drive
-from goalkit.runtime.internal import InternalRuntime, InternalTurn
+from goalkit.runtime.attachments import attach
+from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.testing import ScriptedVerifier
 from tests.stores.formats.survey import contents_of, exported, outline_of_the_format
 
@@ -67,6 +68,9 @@ def write_phases(store):
     turn.finish()
     start("backing off").begin_turn().fail("The provider is busy.")
     take_turn(start("in review", ScriptedVerifier(Verdict.pending("Is it pretty?"))), DONE)
+    turn = start("awaiting approval").begin_turn()
+    turn.ask_approval("refund", {"amount": 5}, call_id="call_1")
+    turn.finish()
     take_turn(start("verifying"), DONE)
     take_turn(start("withdrawn", interrupted), DONE)
     take_turn(start("checkpointing", checkpointer=die, limits=EAGER))
@@ -86,11 +90,11 @@ def ask(request):
 def write_review(runtime):
     """The events that format 2 added. It leaves a call open."""
     runtime.set_standing_words("Never push.", by="ann")
-    InternalRuntime(runtime).set_budget(Budget(turns=20))
-    InternalRuntime(runtime).attach("session", "session-1")
+    runtime.set_budget(Budget(turns=20))
+    attach(runtime.store, runtime.key, "session", "session-1")
     runtime.begin_turn().fail("The quota is spent.", retry_after=600)
     turn = runtime.wake() and runtime.begin_turn()
-    drive(turn._operations.repository.apply(Heartbeat(time.time(), turn.id)))
+    drive(turn.operations.repository.apply(Heartbeat(time.time(), turn.id)))
     runtime.pause()
     with suppress(goalkit.StaleTurnError):
         turn.spend(Usage(30, 20, 5, "agent"))
@@ -98,9 +102,25 @@ def write_review(runtime):
     turn.record_tool("sh", f"{TEXT} " * 20, arguments="pytest", agent="helper")
     call = {"id": "call_2", "type": "function", "function": {"name": "sh", "arguments": '{"command": "sleep 9"}'}}
     turn.record_messages([{"role": "assistant", "content": None, "tool_calls": [call]}])
-    InternalTurn(turn).report_workspace("before", "after", "1 passed")
+    SupervisedTurn(turn).report_workspace("before", "after", "1 passed")
     turn.call("update_goal", DONE)
     runtime.decide(turn.finish().review.id, accepted=False, reason="Too grey.", by="ann")
+
+
+def write_approval(runtime):
+    """The events that format 3 added."""
+    drive(runtime.operations.repository.apply(Redacted(time.time())))
+    turn = runtime.begin_turn()
+    turn.spend(Usage(10, 0, 5, "agent", usd=0.25))
+    runtime.record_user("Refund five.")
+    turn.new_user_messages()
+    turn.ask_approval("refund", {"amount": 5})
+    runtime.decide(turn.finish().approvals[0].id, accepted=True, by="ann")
+    turn = runtime.begin_turn()
+    turn.ask_approval("refund", {"amount": 5})
+    drive(turn.operations.repository.apply(Release(time.time(), turn.id)))
+    runtime.begin_turn().fail(RuntimeError("The model is overloaded."))
+    runtime.wake()
 
 
 def write_story(store):
@@ -123,7 +143,7 @@ def write_story(store):
     turn.record_messages([{"role": "assistant", "content": "I will build it.", "tool_calls": [call]}])
     turn.record_messages([{"role": "tool", "tool_call_id": "call_1", "content": "Built."}])
     turn.spend(100)
-    InternalTurn(turn).advise("The check failed.")
+    SupervisedTurn(turn).advise("The check failed.")
     turn.call("wait_goal", {"seconds": 600, "reason": "The build is slow."})
     turn.finish()
     runtime.wake()
@@ -133,6 +153,7 @@ def write_story(store):
     rival = goalkit.Runtime(store, "story", verifier=verifier, checkpointer=fail, limits=EAGER)
     rival.begin_turn(takeover=True).finish()
     take_turn(rival)
+    write_approval(rival)
     write_review(goalkit.Runtime(store, "story", verifier=ask, limits=Limits(excerpt_bytes=64)))
 
     context = goalkit.Context(store, "story", limits=goalkit.ContextLimits(block_ops=True))

@@ -4,9 +4,9 @@ import io
 import json
 
 import goalkit
+from goalkit.context.stored import CHANGES, MESSAGES
+from goalkit.conversations.contents import DOCUMENTS
 from goalkit.stores.format.codecs import Array, Converted, Nullable, Scalar, Word
-from goalkit.stores.format.context import CHANGES, MESSAGES
-from goalkit.stores.format.conversation import DOCUMENTS
 from goalkit.stores.format.goal import JOURNAL, PAST_GOALS, RECORDS
 from goalkit.stores.format.tables import REQUIRED, Choice, Row, Table
 from goalkit.tools.reports import goal_json, record_json

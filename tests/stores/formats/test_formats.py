@@ -9,10 +9,10 @@ import pytest
 
 import goalkit
 from goalkit.context.rules.blocks import Edit
+from goalkit.context.stored import CHANGES, CONTEXT
 from goalkit.core.events import Event
 from goalkit.core.state import Phase
 from goalkit.stores.base import FORMAT_VERSION
-from goalkit.stores.format.context import CHANGES, CONTEXT
 from goalkit.stores.format.goal import GOAL, JOURNAL
 from goalkit.stores.format.upgrade import OLD_JOURNAL
 from goalkit.testing import ScriptedAgent, ScriptedVerifier
@@ -67,12 +67,12 @@ def test_each_old_goal_can_be_carried_to_its_end(old_store):
     goals = {key: goal for key, goal in goalkit.list_conversations(old_store) if goal}
     for key, goal in goals.items():
         runtime = goalkit.Runtime(old_store, key, verifier=ScriptedVerifier(True))
-        if goal.review:
-            runtime.decide(goal.review.id, accepted=False)
+        if goal.review or goal.approvals:
+            runtime.decide((goal.review or goal.approvals[0]).id, accepted=False)
         elif goal.status not in ("active", "complete"):
             runtime.resume()
         agent = ScriptedAgent({"status": "complete", "reason": "Done."})
-        assert goalkit.run(runtime, agent).status == "complete", key
+        assert goalkit.run(runtime, agent, takeover_after=0).status == "complete", key
         assert audited(old_store, key).fault is None, key
     assert len([*goalkit.list_conversations(old_store, status="complete")]) == len(goals) > 0
 

@@ -16,7 +16,7 @@ from goalkit.stores.format.codecs import COUNT, SAME, TEXT, Array, Nullable, Wor
 from goalkit.stores.format.goal import GOAL, JOURNAL, RECORDS, StoredGoal
 from goalkit.stores.format.parts import document_of
 from goalkit.stores.format.tables import Choice, Field, Table
-from goalkit.stores.format.v2.settings import BUDGET, LIMITS
+from goalkit.stores.format.v3.settings import BUDGET, LIMITS
 from tests.audit.stories import NewStory
 from tests.stores.formats.survey import PARTS, codecs_in, outline_of_the_format
 
@@ -70,6 +70,18 @@ def test_no_stored_name_type_or_default_has_changed():
     assert outline_of_the_format() == pinned.read_text("utf-8").splitlines()
 
 
+def test_format_3_only_adds_to_format_2():
+    """So format 2 needs no tables of its own, and a store of that format is not rewritten."""
+    old = dict(line.split(": ", 1) for line in (Path(__file__).parent / "v2/outline.txt").read_text().splitlines())
+    new = dict(line.split(": ", 1) for line in outline_of_the_format())
+    for path, kind in old.items():
+        if new[path].startswith("as ") and not kind.startswith("as "):  # the outline spells a type out only once
+            new[path] = new[new[path].split()[1]]
+        assert {*kind.split()} <= {*new[path].split()} or kind.startswith("as "), path
+    added_to_old_records = [path for path in new.keys() - old.keys() if path.rpartition(".")[0] in old]
+    assert [path for path in added_to_old_records if " = " not in new[path] and not path.endswith(")")] == []
+
+
 def test_a_class_can_be_renamed_and_given_other_defaults():
     @attrs.frozen
     class Before:
@@ -89,7 +101,8 @@ def test_stored_settings_are_read_even_if_a_host_could_no_longer_set_them():
     with pytest.raises(ValueError, match="must fit"):
         Limits(catalog_entries=2)
     assert LIMITS.read({"catalog_entries": 2}).catalog_entries == 2
-    assert {LIMITS.read({"claims": 4}), BUDGET.read({"turns": None})} == {Limits(claims=4), Budget(turns=None)}
+    assert LIMITS.read({"claims": 4}) == Limits(claims=4, hand_off_requests=10)  # the default that was stored
+    assert BUDGET.read({"turns": None}) == Budget(turns=None)
 
 
 RECORD = {"ref": "e1", "proof_kind": "user_input", "turn_id": "", "content": "Go."}

@@ -27,9 +27,11 @@ runtime = goalkit.Runtime(store, "chat", verifier=fail, prose_tools=["task"])
 
 
 @pytest.fixture
-def upgraded(release, store):
+def upgraded(first_release, store):
     def run(program):
-        export = release.run("-c", f"{START}{program}\ngoalkit.export_conversation(store, 'chat', sys.stdout.buffer)")
+        export = first_release.run(
+            "-c", f"{START}{program}\ngoalkit.export_conversation(store, 'chat', sys.stdout.buffer)"
+        )
         goalkit.import_conversation(store, io.BytesIO(export.stdout.encode()))
         assert audited(store).fault is None
         return goalkit.Runtime(store, "chat", verifier=ScriptedVerifier(), prose_tools=["task"])

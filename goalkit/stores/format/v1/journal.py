@@ -7,9 +7,9 @@ from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, A
 from goalkit.stores.format.goal import StepInput, StoredEntry
 from goalkit.stores.format.tables import Choice, Field, Table, many, optional
 from goalkit.stores.format.v1.state import BUDGET, UNCHECKED_COUNT
-from goalkit.stores.format.v2.events import CALL, CITATION, DRAFT, NOTE, TAKEOVER
-from goalkit.stores.format.v2.settings import LIMITS
-from goalkit.stores.format.v2.values import CLAIM, PROPOSAL, ZERO
+from goalkit.stores.format.v3.events import CALL, CITATION, DRAFT, NOTE, TAKEOVER
+from goalkit.stores.format.v3.settings import LIMITS
+from goalkit.stores.format.v3.values import CLAIM, PROPOSAL, ZERO
 
 _EXPECT = optional(Converted(UNCHECKED_COUNT, int))  # anything that equalled the version, such as 3.0
 _NO_AUTHOR = {"by": None}

@@ -23,9 +23,9 @@ from goalkit.stores.format.codecs import (
     Word,
 )
 from goalkit.stores.format.goal import StoredGoal
-from goalkit.stores.format.tables import Choice, Field, Settings, Table, many, optional
-from goalkit.stores.format.v2.state import BRIEFING, CATALOG
-from goalkit.stores.format.v2.values import FALSE, PROOF_KIND, PROPOSAL, ZERO
+from goalkit.stores.format.tables import Choice, Field, Table, UncheckedTable, many, optional
+from goalkit.stores.format.v3.state import CATALOG, PROMPT_NOTES
+from goalkit.stores.format.v3.values import FALSE, PROOF_KIND, PROPOSAL, ZERO
 
 # Format 1 stored whatever a verifier's error gave as its cost, and added that to the total. NaN became null.
 UNCHECKED_COUNT = Scalar("a number", int, float, bool, type(None))
@@ -37,7 +37,7 @@ def _budget_field(amount: Number, default: int | None) -> Field:
     return Field(Nullable(Converted(amount, lambda given: given if given <= sys.float_info.max else None)), default)
 
 
-BUDGET = Settings(
+BUDGET = UncheckedTable(
     Budget,
     {"usd": None},
     tokens=_budget_field(POSITIVE, 30_000_000),
@@ -127,7 +127,7 @@ _GOAL = Table(
     meter=_METER,
     window=Field(CATALOG, attribute="catalog"),
     streaks=Field(_STREAKS, {}),
-    briefing=Field(BRIEFING, {}),
+    briefing=Field(PROMPT_NOTES, {}, "prompt_notes"),
     user_records=many(POSITIVE),
     reason=optional(TEXT),
 )

@@ -5,11 +5,11 @@ import sys
 from goalkit.core.budget import Budget
 from goalkit.core.limits import Limits
 from goalkit.stores.format.codecs import COUNT, POSITIVE, Nullable, Number
-from goalkit.stores.format.tables import Field, Settings
+from goalkit.stores.format.tables import Field, UncheckedTable
 
 _ABOVE_ZERO = Number("a number above 0", float, int, least=5e-324, most=sys.float_info.max)
 
-BUDGET = Settings(
+BUDGET = UncheckedTable(
     Budget,
     tokens=Field(Nullable(POSITIVE), 30_000_000),
     turns=Field(Nullable(POSITIVE), 100),
@@ -17,7 +17,7 @@ BUDGET = Settings(
     usd=Field(Nullable(_ABOVE_ZERO), None),
 )
 
-LIMITS = Settings(
+LIMITS = UncheckedTable(
     Limits,
     objective_bytes=Field(POSITIVE, 16_000),
     record_bytes=Field(POSITIVE, 16_000_000),

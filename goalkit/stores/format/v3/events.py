@@ -11,8 +11,8 @@ from goalkit.core.verification import Verdict
 from goalkit.core.waiting import Trouble
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, Array, Codec, Data, Scalar, Word
 from goalkit.stores.format.tables import Choice, Field, Row, Table, many, optional
-from goalkit.stores.format.v2.settings import BUDGET
-from goalkit.stores.format.v2.values import (
+from goalkit.stores.format.v3.settings import BUDGET
+from goalkit.stores.format.v3.values import (
     APPROVAL,
     CLAIM,
     CRITERION,

@@ -10,8 +10,8 @@ from goalkit.core.usage import GoalUsage
 from goalkit.core.waiting import BackingOff, Waiting
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, SECONDS, TEXT, Array, Word
 from goalkit.stores.format.tables import Choice, Field, Row, Table, many, optional
-from goalkit.stores.format.v2.settings import BUDGET
-from goalkit.stores.format.v2.values import (
+from goalkit.stores.format.v3.settings import BUDGET
+from goalkit.stores.format.v3.values import (
     APPROVAL,
     CLAIM,
     CRITERION,
@@ -116,8 +116,8 @@ _STREAKS = Table(
     repetition=Field(Table(Repetition, reason=Field(TEXT, ""), attempts=many(_ATTEMPT)), {}),
     recent=many(_ACTIVITY),
 )
-BRIEFING = Table(
-    state.Briefing, feedback=optional(TEXT), unread=many(POSITIVE), edited=FALSE, resumed=FALSE, interrupted=FALSE
+PROMPT_NOTES = Table(
+    state.PromptNotes, feedback=optional(TEXT), unread=many(POSITIVE), edited=FALSE, resumed=FALSE, interrupted=FALSE
 )
 
 _GOAL = Table(
@@ -127,7 +127,7 @@ _GOAL = Table(
     meter=_METER,
     catalog=CATALOG,
     streaks=Field(_STREAKS, {}),
-    briefing=Field(BRIEFING, {}),
+    briefing=Field(PROMPT_NOTES, {}, "prompt_notes"),
     user_records=many(POSITIVE),
     reason=optional(TEXT),
     findings=many(FINDING),
