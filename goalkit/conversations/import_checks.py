@@ -66,7 +66,7 @@ class ReferenceChecker:
 def _records_named(state: State) -> Iterator[int]:
     yield state.standing_record
     if goal := state.goal:
-        yield from (goal.revision.first_record - 1, goal.catalog.floor, *goal.user_records, *goal.briefing.unread)
+        yield from (goal.revision.first_record - 1, goal.catalog.floor, *goal.user_records, *goal.prompt_notes.unread)
         yield from (number_of(entry.ref) for entry in goal.catalog.entries)
         yield from (number_of(ref) for claim in goal.catalog.claims for ref in claim.source_refs)
         if isinstance(goal.phase, Checkpointing):

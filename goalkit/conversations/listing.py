@@ -15,11 +15,11 @@ from goalkit.context.stored import CONTEXT
 from goalkit.core.goal import Goal, Status, goal_in
 from goalkit.core.usage import Usage
 from goalkit.errors import InputError, StoreError
-from goalkit.intake.values import count_of, text_of
+from goalkit.intake.values import count_of
 from goalkit.stores.base import KeyFilter, Store
 from goalkit.stores.format.goal import GOAL, StoredGoal
 from goalkit.stores.format.parts import Document
-from goalkit.stores.reading import key_of, store_of
+from goalkit.stores.reading import key_of, key_part, store_of
 
 log = logging.getLogger("goalkit")
 
@@ -65,7 +65,7 @@ def sum_usage(
     """
     start = 0.0 if since is None else _epoch_seconds(since, "since")
     end = _LATEST_TIME if until is None else _epoch_seconds(until, "until")
-    return store_of(store).sum_usage(_key_part(prefix, "prefix"), start, end)
+    return store_of(store).sum_usage(key_part(prefix, "prefix"), start, end)
 
 
 def delete_conversation(store: Store, key: str) -> bool:
@@ -116,8 +116,8 @@ def _key_filter(status: Status | str | None, prefix: str, after: str | None, upd
         raise InputError(f"A status is one of {', '.join(Status)}, not {status!r}.")
     return KeyFilter(
         label=None if status is None else Status(status).value,
-        prefix=_key_part(prefix, "prefix"),
-        after="" if after is None else _key_part(after, "after"),
+        prefix=key_part(prefix, "prefix"),
+        after="" if after is None else key_part(after, "after"),
         updated_before=None if updated_before is None else _epoch_seconds(updated_before, "updated_before"),
     )
 
@@ -146,12 +146,6 @@ def _scan(store: Store, document: Document[T], keys: KeyFilter, page_size: int) 
         if len(page) < page_size:
             return
         keys = evolve(keys, after=page[-1][0])
-
-
-def _key_part(value: object, name: str) -> str:
-    if "\0" in (text := text_of(value, name)):
-        raise InputError(f"{name} holds a NUL, which no key does.")
-    return text
 
 
 def _epoch_seconds(value: object, name: str) -> float:

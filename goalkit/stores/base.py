@@ -184,10 +184,13 @@ class Store(ABC):
 
     @abstractmethod
     def rewrite(self, key: str, stamps: Mapping[Document[Any], int], draft: "ConversationDraft") -> bool:
-        """Write the draft over a conversation, and leave none of the old bytes where that can be helped.
+        """Write the draft over a conversation, in spite of any reservation.
 
         Returns false, and writes nothing, unless the draft's documents still have these `stamps`.
         """
+
+    def clear_old_bytes(self) -> None:  # noqa: B027 (a store in memory has none)
+        """Remove from the store's files what has been written over, as far as its database lets a client."""
 
     def wait_for_change(
         self, key: str, document: Document[T], known: Head[T] | None, seconds: float, is_following: bool = False

@@ -1,36 +1,38 @@
 """What a store indexes, besides a goal's status: when it needs a worker, what each entry cost, and text to search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
+from attrs import evolve
 
 from goalkit.core.events import usage_in
-from goalkit.core.goal import open_turn_of
+from goalkit.core.goal import due_at, rest_of
 from goalkit.core.search import fold
-from goalkit.core.state import GoalState, Stopped
-from goalkit.core.usage import Usage
-from goalkit.core.waiting import BackingOff, Waiting
+from goalkit.core.state import Stopped
+from goalkit.core.usage import Usage, tokens_without_price
 from goalkit.stores.format.goal import StoredEntry, StoredGoal
 from goalkit.stores.format.parts import Log
 
 T = TypeVar("T")
 
-AMOUNTS = ("input_tokens", "cached_tokens", "output_tokens", "other_tokens", "usd")
+AMOUNTS = ("input_tokens", "cached_tokens", "output_tokens", "other_tokens", "unpriced_tokens", "usd")
 
 _MAX_AMOUNT = 2**53  # so that no database overflows while it sums them
+_MAX_USD = 1e15
 
 
-def due_at(goal: GoalState) -> float | None:
-    if turn := open_turn_of(goal):
-        return turn.last_activity + 25
-    phase = goal.phase
-    return None if isinstance(phase, Stopped) else phase.until if isinstance(phase, Waiting | BackingOff) else 0.0
+def due_time(value: object, newest_items: Iterable[object]) -> float | None:
+    """When a worker can next do something for this document. It is None unless the document is an active goal.
 
-
-def due_time(value: object) -> float | None:
-    """When a worker can next do something for this document. It is None unless the document is an active goal."""
-    return due_at(value.state.goal) if isinstance(value, StoredGoal) and value.state.goal else None
+    The length of a lease is among the limits of the newest journal entry, if that is given.
+    """
+    if not isinstance(value, StoredGoal) or value.state.goal is None:
+        return None
+    for item in newest_items:
+        if isinstance(item, StoredEntry) and item.input:
+            return due_at(value.state.goal, item.input.limits)
+    return due_at(value.state.goal)
 
 
 def wake_time(value: object) -> float | None:
@@ -40,15 +42,15 @@ def wake_time(value: object) -> float | None:
     """
     if not isinstance(value, StoredGoal) or not (goal := value.state.goal) or isinstance(goal.phase, Stopped):
         return None
-    return goal.phase.until if isinstance(goal.phase, Waiting) else 0.0
+    return rest.until if (rest := rest_of(goal)) else 0.0
 
 
 def charge_in(item: object) -> list[float | None] | None:
     """For a journal entry that charged its goal: the entry's time, and then the `AMOUNTS`."""
     if not (isinstance(item, StoredEntry) and item.input and (usage := usage_in(item.input.event))):
         return None
-    amounts = (getattr(usage, name, None) for name in AMOUNTS)
-    return [item.at, *(amount and min(amount, _MAX_AMOUNT) for amount in amounts)]
+    counts = usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.other_tokens
+    return [item.at, *(min(count, _MAX_AMOUNT) for count in (*counts, tokens_without_price(usage))), usage.usd]
 
 
 def encoded_charge(item: object) -> str | None:
@@ -63,5 +65,7 @@ def folded_text(log: Log[T], item: T) -> bytes:
 
 def usage_from(sums: Sequence[float | None]) -> Usage:
     """`sums` are those of the `AMOUNTS`, each None if no entry had it."""
-    given, cached, output, other = (int(total or 0) for total in sums[:4])
-    return Usage(given, cached, output, other_tokens=other)
+    *counts, usd = sums
+    given, cached, output, other, unpriced = (int(total or 0) for total in counts)
+    tokens = Usage(given, min(cached, given), output, other_tokens=other)
+    return tokens if usd is None else evolve(tokens, usd=round(min(usd, _MAX_USD), 9), unpriced_tokens=unpriced)

@@ -15,7 +15,7 @@ from goalkit.core.usage import Usage
 from goalkit.stores.base import Append, CommitArguments, Head, KeyFilter, Store, missing, only_checks
 from goalkit.stores.format.goal import GOAL, JOURNAL
 from goalkit.stores.format.parts import Document, Log
-from goalkit.stores.indexed import charge_in, due_time, usage_from, wake_time
+from goalkit.stores.indexed import charge_in, due_time, usage_from
 from goalkit.stores.poller import DocumentId
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class _Conversation:
         self.heads: dict[str, Head[Any]] = {}
         self.logs: dict[str, list[Any]] = {}
         self.updated_at = 0.0
+
+    def due_time(self) -> float | None:
+        head = self.heads.get(GOAL.name)
+        return due_time(head.value, reversed(self.logs.get(JOURNAL.name, ()))) if head else None
 
 
 _ABSENT = _Conversation()
@@ -102,11 +106,11 @@ class MemoryStore(Store):
 
     def due_keys(self, prefix: str, now: float, limit: int) -> Sequence[str]:
         with self._lock:
-            heads = ((key, self.load(key, GOAL, None)) for key in self._maybe_active)
-            active = {key: head.value for key, head in heads if head and wake_time(head.value) is not None}
+            times = {key: self._conversations[key].due_time() for key in self._maybe_active}
+            active = {key: due_at for key, due_at in times.items() if due_at is not None}
             self._maybe_active = {*active}
-        due = (key for key, stored in active.items() if key.startswith(prefix) and (due_time(stored) or 0) <= now)
-        return heapq.nsmallest(limit, due, lambda key: active[key].state.updated_at)
+            due = (key for key, due_at in active.items() if due_at <= now and key.startswith(prefix))
+            return heapq.nsmallest(limit, due, lambda key: self._conversations[key].updated_at)
 
     def sum_usage(self, prefix: str, since: float, until: float) -> Usage:
         with self._lock:

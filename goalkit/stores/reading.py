@@ -34,6 +34,13 @@ def key_of(value: object) -> str:
     return key
 
 
+def key_part(value: object, name: str) -> str:
+    """A prefix of keys, or a key to list after."""
+    if "\0" in (text := text_of(value, name)):
+        raise InputError(f"{name} holds a NUL, which no key does.")
+    return text
+
+
 def read_each(
     store: Store, key: str, log: Log[T], numbers: Sequence[int], keep: Callable[[T], U]
 ) -> Operation[list[U]]:

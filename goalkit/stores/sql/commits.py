@@ -127,7 +127,7 @@ def encode_commit(
     else:
         body = document.encode(value)
         chain = Chain(snapshot, len(body))
-    base_stamp, due_at = base.stamp if base else None, due_time(value)
+    base_stamp, due_at = base.stamp if base else None, due_time(value, appends[0][2] if appends else ())
     return Commit(key, document.name, base_stamp, ticket, stamp, now, due_at, wake_at, chain, body, items, appends)
 
 

@@ -144,9 +144,10 @@ class SqlStore(Store):
         return self._write_draft(key, {}, draft)
 
     def rewrite(self, key: str, stamps: Mapping[Document[Any], int], draft: "ConversationDraft") -> bool:
-        if is_written := self._write_draft(key, stamps, draft):
-            self._tables.clear_old_bytes()
-        return is_written
+        return self._write_draft(key, stamps, draft)
+
+    def clear_old_bytes(self) -> None:
+        self._tables.clear_old_bytes()
 
     async def run_async(self, method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         if method == self.commit:

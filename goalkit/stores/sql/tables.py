@@ -61,8 +61,7 @@ class Tables(Protocol):
 
     def delete(self, key: str, updated_before: float | None) -> bool: ...
 
-    def clear_old_bytes(self) -> None:
-        """Remove from the database's files what has been written over, if the database lets a client do so."""
+    def clear_old_bytes(self) -> None: ...
 
     def snapshot(self) -> AbstractContextManager["Tables"]:
         """The same tables, to be read as they are now."""

@@ -2,14 +2,13 @@
 
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
 from goalkit.errors import StoreError
 from goalkit.stores.base import check_format
-from goalkit.stores.sqlite.locks import FileLocks
+from goalkit.stores.sqlite.locks import FileLocks, create_private, try_statement
 
 APPLICATION_ID = int.from_bytes(b"goal")
 BUSY_SECONDS = 30.0
@@ -22,15 +21,13 @@ _SETTINGS = (
     "PRAGMA secure_delete = ON",  # or deleted text would stay in the file's free pages
 )
 
-_creation_lock = threading.Lock()
-
 
 class Connections:
     """One connection writes. Each reader has another, so that no read waits for a write."""
 
     def __init__(self, path: str, views: Mapping[int, str]) -> None:
         self._path, self._views = path, views
-        _create_private(path)
+        create_private(path)
         self.locks = FileLocks(path)
         self.all: list[sqlite3.Connection] = []
         self.idle_readers: list[sqlite3.Connection] = []
@@ -154,17 +151,6 @@ def seconds_left(began: float) -> float:
     return max(0, began + BUSY_SECONDS - time.monotonic())
 
 
-def try_statement(connection: sqlite3.Connection, sql: str) -> bool:
-    """Returns false if another connection holds the lock that the statement needs."""
-    try:
-        connection.execute(sql).fetchall()
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-            raise
-        return False
-    return True
-
-
 def check_same_file(name: str, opened: os.stat_result) -> None:
     try:
         is_same = os.path.samestat(opened, os.stat(name))
@@ -176,13 +162,6 @@ def check_same_file(name: str, opened: os.stat_result) -> None:
 
 def not_a_store(path: str) -> StoreError:
     return StoreError(f"{path} is not a goalkit store; it was left as it is.", code="not_a_store")
-
-
-def _create_private(path: str) -> None:
-    """SQLite would make a file that everyone can read. It gives the side files this one's mode."""
-    # To close a file drops this process's locks on it, so no other thread may connect in between.
-    with _creation_lock, suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
 
 def _connect(path: str) -> sqlite3.Connection:

@@ -17,14 +17,13 @@ from goalkit.stores.sqlite.connections import (
     keep_trying,
     not_a_store,
     seconds_left,
-    try_statement,
 )
+from goalkit.stores.sqlite.locks import try_statement
 
 T = TypeVar("T")
 
-EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
-
 _FORK_WAIT_SECONDS = 2.0
+_MAX_VACUUM_AT_CLOSE_BYTES = 250_000_000  # other workers wait meanwhile, which is a few seconds at this size
 
 _INHERITED_PATHS: set[str] = set()
 
@@ -39,7 +38,7 @@ class Database:
         if not os.path.isdir(folder := os.path.dirname(self.path)):
             raise StoreError(f"The store {self.path} cannot be made: there is no folder {folder}.")
         self._file: os.stat_result | None = None
-        self._is_closed = False
+        self._is_closed = self._has_deleted = False
         self._reset()
         pause_for_forks(self)
 
@@ -74,27 +73,47 @@ class Database:
         finally:
             self._end_read(connections, reader)
 
-    def write(self, work: Callable[[sqlite3.Connection], T], began: float, *, then: str | None = None) -> T:
-        """Do `work` in a transaction, and `then` try one statement. The wait for the lock counts from `began`."""
+    def write(self, work: Callable[[sqlite3.Connection], T], began: float) -> T:
+        """Do `work` in a transaction. The wait for the lock counts from `began`."""
         results: list[T] = []
+
+        def in_transaction(writer: sqlite3.Connection) -> bool:
+            if not try_statement(writer, "BEGIN IMMEDIATE"):
+                return False
+            self._check_format(writer)
+            results.append(work(writer))
+            writer.execute("COMMIT")
+            return True
+
+        self._as_only_writer(in_transaction, began)
+        return results[0]
+
+    def note_delete(self) -> None:
+        """Clear what can be cleared at no cost, which is the write-ahead log, unless a reader needs it."""
+        self._has_deleted = True
+        with suppress(StoreError):  # the delete has landed, and must not look as if it had not
+            self._as_only_writer(lambda writer: _empty_log(writer) or True, time.monotonic())
+
+    def clear_old_bytes(self) -> None:
+        """Write the file anew, and empty the write-ahead log once the readers that need it have ended.
+
+        `secure_delete` is not enough: when SQLite moves a row to another page, it leaves a copy on the old one.
+        """
+        self._as_only_writer(_vacuum, time.monotonic())
+        self._as_only_writer(_empty_log, time.monotonic())
+        self._has_deleted = False
+
+    def _as_only_writer(self, action: Callable[[sqlite3.Connection], bool], began: float) -> None:
+        """Call `action` until it succeeds. Every write, and so every checkpoint, comes through here."""
 
         def attempt() -> bool:
             connections = self._enter()
-            writer = connections.writer
             try:
                 connections.check_files()
-                if not (connections.locks.begin_write() and try_statement(writer, "BEGIN IMMEDIATE")):
-                    return False
-                self._check_format(writer)
-                results.append(work(writer))
-                writer.execute("COMMIT")
-                if then:
-                    with suppress(sqlite3.OperationalError):  # the work has landed, and must not look as if it had not
-                        writer.execute(then).fetchall()
-                return True
+                return connections.locks.begin_write() and action(connections.writer)
             finally:
                 try:
-                    writer.rollback()
+                    connections.writer.rollback()
                 finally:
                     connections.locks.end_write()
                     self._leave()
@@ -107,16 +126,6 @@ class Database:
             raise self._failure(error) from error
         finally:
             self._write_lock.release()
-        return results[0]
-
-    def empty_log(self) -> None:
-        """Move the write-ahead log into the file and cut it to nothing, once the readers that need it have ended."""
-
-        def attempt() -> bool:
-            self.write(lambda _: None, time.monotonic(), then=EMPTY_LOG)
-            return not os.path.getsize(self.path + "-wal")
-
-        keep_trying(attempt, time.monotonic())
 
     def disconnect(self) -> None:
         """Close the connections, unless they are in use. The next use opens others."""
@@ -127,6 +136,10 @@ class Database:
 
     def close(self) -> None:
         """A transaction that is under way ends first, and its thread then disconnects."""
+        with suppress(StoreError, OSError):
+            if self._has_deleted and os.path.getsize(self.path) <= _MAX_VACUUM_AT_CLOSE_BYTES:
+                self._as_only_writer(_vacuum, time.monotonic())
+                self.note_delete()
         self._is_closed = True
         self.disconnect()
 
@@ -217,3 +230,12 @@ class Database:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connections.all))
             _INHERITED_PATHS.add(self.path)
         self._reset()
+
+
+def _vacuum(writer: sqlite3.Connection) -> bool:
+    return try_statement(writer, "VACUUM")
+
+
+def _empty_log(writer: sqlite3.Connection) -> bool:
+    [(is_busy, _, _)] = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return not is_busy

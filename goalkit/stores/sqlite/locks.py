@@ -9,12 +9,17 @@ promise that SQLite's locks make to other processes is made a second time with o
     during a read             no one copies the log into the file, which could change pages under the reader
     during a write            no other goalkit writes
 
-The offsets are those of sqlite.org's "WAL-mode File Format" and "Database File Format". Windows needs none of
-this, because its locks belong to a handle. Where the system has no such locks, the methods do nothing.
+The last also excludes the "WAL-reset bug" of SQLite before 3.51.3, which needs one connection to write while another
+checkpoints: goalkit checkpoints only under that lock, or in closing the last connection, when no one else has the file.
+
+The offsets are those of sqlite.org's "WAL-mode File Format" and "Database File Format". Windows loses no locks,
+because they belong to a handle. Where the system has no such locks, only the last is taken, by a transaction on an
+empty database beside the store.
 """
 
 import errno
 import os
+import sqlite3
 import struct
 import sys
 import threading
@@ -31,6 +36,8 @@ if sys.platform != "win32":
 
     _READ, _WRITE, _UNLOCK = fcntl.F_RDLCK, fcntl.F_WRLCK, fcntl.F_UNLCK
 
+_creation_lock = threading.Lock()
+
 
 class FileLocks:
     """The locks of one set of connections. A method that returns a bool never waits, and says whether it locked."""
@@ -40,6 +47,7 @@ class FileLocks:
         self.are_supported = _are_supported(os.path.dirname(path))
         self._file: int | None = None
         self._index: int | None = None
+        self._mutex: sqlite3.Connection | None = None
         self._readers = 0
         self._readers_lock = threading.Lock()
 
@@ -68,9 +76,19 @@ class FileLocks:
                 _lock(self._index, _UNLOCK, _FIRST_READ_MARK)
 
     def begin_write(self) -> bool:
-        return self._index is None or _lock(self._index, _WRITE, _WRITER)
+        if self._index is not None:
+            return _lock(self._index, _WRITE, _WRITER)
+        if self._mutex is None:
+            create_private(name := self._path + "-lock")
+            self._mutex = sqlite3.connect(name, timeout=0, isolation_level=None, check_same_thread=False)
+        # With its journal in memory, the transaction makes no file.
+        return try_statement(self._mutex, "PRAGMA journal_mode = MEMORY") and try_statement(
+            self._mutex, "BEGIN IMMEDIATE"
+        )
 
     def end_write(self) -> None:
+        if self._mutex:
+            self._mutex.rollback()
         if self._index is not None:
             _lock(self._index, _UNLOCK, _WRITER)
 
@@ -86,7 +104,27 @@ class FileLocks:
         for descriptor in (self._file, self._index):
             if descriptor is not None:
                 os.close(descriptor)
-        self._file = self._index = None
+        if self._mutex:
+            self._mutex.close()
+        self._file = self._index = self._mutex = None
+
+
+def try_statement(connection: sqlite3.Connection, sql: str) -> bool:
+    """Returns false if another connection holds the lock that the statement needs."""
+    try:
+        connection.execute(sql).fetchall()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True
+
+
+def create_private(path: str) -> None:
+    """SQLite would make a file that everyone can read. It gives the side files this one's mode."""
+    # To close a file drops this process's locks on it, so no other thread may connect in between.
+    with _creation_lock, suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
 
 def _are_supported(folder: str) -> bool:

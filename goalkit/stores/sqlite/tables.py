@@ -12,7 +12,7 @@ from goalkit.stores.format.parts import Log
 from goalkit.stores.poller import DocumentId
 from goalkit.stores.sql.commits import Commit, DocumentRows, Transaction
 from goalkit.stores.sqlite import reads, search, writes
-from goalkit.stores.sqlite.database import EMPTY_LOG, Database
+from goalkit.stores.sqlite.database import Database
 
 if TYPE_CHECKING:
     from goalkit.stores.draft import ConversationDraft
@@ -72,11 +72,12 @@ class SqliteTables:
         return self._database.write(lambda db: writes.write_conversation(db, key, documents, draft), time.monotonic())
 
     def delete(self, key: str, updated_before: float | None) -> bool:
-        # The write-ahead log still holds the old pages. Empty it, unless that means waiting for a reader.
-        return self._database.write(lambda db: writes.delete(db, key, updated_before), time.monotonic(), then=EMPTY_LOG)
+        if is_deleted := self._database.write(lambda db: writes.delete(db, key, updated_before), time.monotonic()):
+            self._database.note_delete()
+        return is_deleted
 
     def clear_old_bytes(self) -> None:
-        self._database.empty_log()
+        self._database.clear_old_bytes()
 
     @contextmanager
     def snapshot(self) -> Iterator["SqliteTables"]:

@@ -1,1 +1,0 @@
-from goalkit.conversations.listing import delete_conversation, list_conversations  # noqa: F401

@@ -1,3 +1,0 @@
-from goalkit.context.stored import CHANGES, CONTEXT, MESSAGES, ContextHeader, StoredMessage
-
-__all__ = ["CHANGES", "CONTEXT", "MESSAGES", "ContextHeader", "StoredMessage"]

@@ -1,1 +1,0 @@
-from goalkit.conversations.contents import DOCUMENTS  # noqa: F401
