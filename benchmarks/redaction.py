@@ -1,7 +1,4 @@
-"""What the default redaction adds to a turn in memory, and how its time grows on the worst texts.
-
-Run alone with `python -m benchmarks.redaction`.
-"""
+"""What the default redaction adds to a turn in memory, and how its time grows on the worst texts."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +8,7 @@ from pathlib import Path
 import goalkit
 from benchmarks.backends import backends, call_on
 from benchmarks.plan import Plan
-from benchmarks.report import Finding, Target, markdown
+from benchmarks.report import Finding, Target
 from benchmarks.texts import RESULT_BYTES, text
 from goalkit.secrets import secret_hider
 
@@ -69,7 +66,3 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
     work()
     return time.process_time() - start
-
-
-if __name__ == "__main__":
-    print(markdown(run(Plan())))

@@ -38,7 +38,7 @@ _CJK_RUN = re.compile(
 _BREAK = re.compile(r"[0-9]{1,3}|(?<=[0-9]).|(?<=[a-z])[A-Z]|[\U0001f000-\U0001faff]", re.DOTALL)
 _DENSE_BREAKS = 8
 _DENSE_GAP_CHARS = 8
-_REST_OF_NAME = re.compile(rb"""[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""")
+_REST_OF_NAME = re.compile(rb"""(?![a-z])[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""")
 
 
 class SizedEntry(Protocol):
@@ -125,7 +125,7 @@ def count_tokens(text: str) -> int:
 class WordFinder:
     """Finds where any of `words` starts, and each `=` or `:` that follows a name with one of `name_parts` in it.
 
-    The parts of names are ASCII letters, and their case does not matter.
+    The parts of names are ASCII, and their case does not matter. A part counts only if no small letter follows it.
     """
 
     def __init__(self, words: Iterable[str], name_parts: Iterable[str], /) -> None:
@@ -135,10 +135,11 @@ class WordFinder:
 
     def find(self, text: str) -> list[int]:
         """The positions in `text`, in order."""
-        lowered = str.encode(text, "ascii", "replace").lower()
+        narrow = str.encode(text, "ascii", "replace")
+        lowered = narrow.lower()
         found = {start for word in self._words if word in text for start in _occurrences(word, text)}
         for part in self._name_parts:
-            rests = (_REST_OF_NAME.match(lowered, start + len(part)) for start in _occurrences(part, lowered))
+            rests = (_REST_OF_NAME.match(narrow, start + len(part)) for start in _occurrences(part, lowered))
             found.update(rest.end() - 1 for rest in rests if rest)
         return sorted(found)
 

@@ -100,6 +100,8 @@ cdef class WordFinder:
 
     cdef bint ends_name_part(self, text, Py_ssize_t end) noexcept:
         cdef Py_ssize_t length, i
+        if within(char_at(text, end), c'a', c'z'):
+            return False
         for part in self.name_parts:
             length = PyUnicode_GET_LENGTH(part)
             for i in range(length):

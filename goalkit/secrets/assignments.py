@@ -9,7 +9,10 @@ from functools import lru_cache, partial
 from goalkit.secrets.values import Found, changes, could_be_secret, is_mixed, pattern
 
 # Every secret's name holds one of these. The patterns take a name in capitals, with underscores between its words.
-NAME_PARTS = ("secret", "pass", "pwd", "cred", "auth", "webhook", "token", "key", "_pat", "cookie", "dsn", "jwt")
+NAME_PARTS = (
+    *("pass", "password", "passwd", "passphrase", "pwd", "secret", "token", "key", "_pat", "cookie", "dsn", "jwt"),
+    *("creds", "credential", "credentials", "auth", "authorization", "webhook"),
+)
 PASSWORD_NAME = r"PASS(?:WORD|WD|PHRASE)(?![A-Z])|SSHPASS|(?<![A-Z])PASS(?![A-Z])|_PWD"
 _SECRET_NAME = (
     rf"{PASSWORD_NAME}|SECRET(?!AR)|CREDENTIAL|AUTHORIZATION|WEBHOOK|(?:TOKEN|APIKEY|ACCESSKEY|PRIVATEKEY)(?![A-Z])"
