@@ -147,6 +147,8 @@ def obliging(request):
     asked = (request.schema or {}).get("properties", {})
     if "accepted" in asked:
         return json.dumps({"reason": "The evidence shows that the objective is met.", "accepted": True} | _met(request))
+    if "answer" in asked:
+        return json.dumps({"reason": "The evidence shows the blocker.", "answer": "blocked"})
     if "claims" in asked:
         newest = json.loads(next(item.text for item in request.items if item.kind == "user"))["evidence"][-1]
         claim = {"proofKind": newest["proofKind"], "sourceRefs": [newest["ref"]], "text": "The work went on."}

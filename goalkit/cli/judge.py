@@ -17,6 +17,7 @@ from goalkit.errors import VerifierError
 from goalkit.extras import needs
 from goalkit.intake.answers import verdict_of
 from goalkit.process.running import POLL_SECONDS
+from goalkit.secrets import JUDGE_KEY_VARIABLE
 from goalkit.verifiers.apis.common import ReplyFormat
 
 # Each SDK's client, and the variables from which it takes a key. Async clients, because those can be cancelled.
@@ -33,6 +34,10 @@ class Judge:
     base_url: str | None = field(repr=False)  # a URL may hold a password
     timeout_seconds: float
     _reply_format: ReplyFormat = field(default=ReplyFormat.SCHEMA, init=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.sdk}:{self.model}"
 
     @classmethod
     def named(cls, name: str, base_url: str | None, timeout_seconds: float) -> Self:
@@ -80,11 +85,25 @@ class Judge:
         with needs(self.sdk):
             sdk = import_module(self.sdk)
         class_name, variables = _SDKS[self.sdk]
-        has_key = any(map(os.environ.get, variables))
-        if not has_key and not (self.base_url or os.environ.get(f"{self.sdk.upper()}_BASE_URL")):
-            raise UsageError(f"--judge {self.model} needs {variables[0]}, or a server of your own as --base-url.")
-        # A local server wants no key, but the SDKs do.
-        return getattr(sdk, class_name)(base_url=self.base_url, api_key=None if has_key else "none")
+        connect, key = getattr(sdk, class_name), os.environ.get(JUDGE_KEY_VARIABLE, "").strip()
+        if self.base_url:
+            key = key or "none"  # a local server wants no key, but the SDKs do
+            return connect(base_url=self.base_url, api_key=key, default_headers=self._own_headers(key, sdk.Omit()))
+        if key or any(map(os.environ.get, variables)):
+            return connect(api_key=key or None)
+        if os.environ.get(f"{self.sdk.upper()}_BASE_URL"):
+            return connect(api_key="none")
+        raise UsageError(
+            f"--judge {self.model} needs a key in {JUDGE_KEY_VARIABLE} (or in {variables[0]}, which the agent "
+            "inherits), or a server of your own as --base-url."
+        )
+
+    def _own_headers(self, key: str, omit: object) -> dict[str, object]:
+        """An SDK adds headers from the environment. They are meant for another server, and may hold its key."""
+        lines = os.environ.get(f"{self.sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
+        names = ("OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines))
+        own = {"Authorization": f"Bearer {key}"} if self.sdk == "openai" else {"X-Api-Key": key}
+        return {name: own.get(name.title(), omit) for name in (*names, *own) if name}
 
 
 def _is_http(url: str) -> bool:

@@ -1,8 +1,9 @@
-"""Applying the host's `redact` function, also to text that is escaped inside JSON."""
+"""Hides secrets, and then applies the host's `redact` function, also to text that is escaped as JSON or a repr."""
 
 import json
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from goalkit.errors import InputError
@@ -11,9 +12,9 @@ from goalkit.secrets import secret_hider
 
 Redact: TypeAlias = Callable[[str], str]
 
-_JSON_OPENERS = "{", "[", '"'
-# The closing quote is optional, so that a string that is never closed is scanned once.
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# A string in JSON, or in a Python repr. The closing quote is optional, so that an unclosed one is scanned once.
+_STRING = re.compile(r"""["](?:[^"\\\n]++|\\.)*+"?|(?:(?<!\w)|(?<=\Wb)|(?<=^b))'(?:[^'\\\n]++|\\.)*+'?""")
+_REPR = re.compile(r"""(['"])(?:[^\\]|\\[\\'"nrt]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U000[0-9a-f]{5})*\1""")
 
 
 class Redactor:
@@ -22,16 +23,16 @@ class Redactor:
     def __init__(self, function: Redact | None, *, hide_secrets: bool = False) -> None:
         if function is not None and not callable(function):
             raise InputError(f"redact must be a function from text to text, not {type(function).__name__}.")
-        self._function = function
+        self.function = function
         self._hide = secret_hider() if hide_secrets else None
         self.is_active = hide_secrets or function is not None
 
     def text(self, text: str) -> str:
         if self._hide is not None:
             text = self._hide(text)
-        if self._function is None:
+        if self.function is None:
             return text
-        return text_of(self._function(self._inside_json(text)), "What redact returns")
+        return text_of(self.function(_STRING.sub(self._string, text) if "\\" in text else text), "What redact returns")
 
     def json(self, value: Any) -> Any:
         """A JSON value with each of its strings redacted. Its keys stay, so that it keeps its shape."""
@@ -43,19 +44,19 @@ class Redactor:
             return [self.json(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def _inside_json(self, text: str) -> str:
-        """JSON escapes a quote, a new line or an accent, and the function would not know a secret in that spelling."""
-        if "\\" not in text or not text.lstrip().startswith(_JSON_OPENERS):
-            return text
-        return _JSON_STRING.sub(self._string, text)
-
     def _string(self, found: re.Match[str]) -> str:
-        """Each string is taken by itself, so the text may be JSON of any depth, JSON Lines, or cut short."""
+        """An escape changes a quote, a new line or an accent, and the function would not know a secret spelled so.
+
+        Each string is taken by itself, so the text may be JSON of any depth, a traceback, or cut short.
+        """
         if "\\" not in (spelling := found[0]):
             return spelling
+        spell: Callable[[str], str]
         try:
-            value = json.loads(spelling, strict=False)
+            value, spell = json.loads(spelling, strict=False), partial(json.dumps, ensure_ascii=False)
         except ValueError:
-            return spelling
+            if not _REPR.fullmatch(spelling):
+                return spelling
+            value, spell = spelling[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape"), repr
         redacted = self.text(value)
-        return spelling if redacted == value else json.dumps(redacted, ensure_ascii=False)
+        return spelling if redacted == value else spell(redacted)

@@ -14,7 +14,6 @@ from enum import StrEnum
 from attrs import frozen
 
 from goalkit.core.text import clip
-from goalkit.errors import StoreError
 from goalkit.intake.values import message_of
 
 
@@ -40,6 +39,14 @@ class ProviderError:
     @property
     def is_temporary(self) -> bool:
         return self.kind in (ErrorKind.LIMIT, ErrorKind.OUTAGE)
+
+
+class ProviderFailure(Exception):
+    """An error whose meaning is known already. `read_exception` gives that meaning, also if it is only a cause."""
+
+    def __init__(self, message: str, meaning: ProviderError = ProviderError(ErrorKind.OTHER)) -> None:  # it is immutable
+        super().__init__(message)
+        self.meaning = meaning
 
 
 # The patterns are compiled when they are first used, because most processes never meet an error.
@@ -71,7 +78,7 @@ _LIMIT = r"""(?ix)
     | quota[ ]?(exceeded|exhausted|will[ ]reset) | (exhausted|exceeded)[ ]your[ ](\w{1,20}[ ]){0,2}(quota|capacity)
 """
 _OUTAGE = r"""(?ix)
-      (api[ ]error|status|status[ _]code|error[ ]code|http)\W{1,4}(50[0234]|52\d)\b
+      (api[ ]error|status|status_code|error[ ]code|code['":]|http)\W{1,4}(50[0234]|52\d)\b
     | overloaded(_?error|\W*$) | (is|are|currently|temporarily)[ ]overloaded | (over|at)[ ]capacity | high[ ]demand
     | (service|model|temporarily)[ _]?unavailable | bad[ ]gateway | gateway[ ]?time-?out
     | internal[ _]?server[ _]?error | \bserver_error | ModelServerError | stream[ ]disconnected
@@ -80,6 +87,8 @@ _OUTAGE = r"""(?ix)
 """
 # These say that the address, a certificate or a timeout is set wrongly, although the SDKs call them connection errors.
 _WRONG_SETTING = r"(?i)connection ?refused|ECONNREFUSED|certificate.verify|UnsupportedProtocol|ReadTimeout"
+# The SDKs' and frameworks' exceptions that come with no status: in a stream, over gRPC, from botocore or the network.
+_PROVIDERS_CLASS = r"\b(API|ModelAPI|Model|Rpc|Client|Transport)Error\b|RateLimit"
 # A server that quotes the request back is not searched to its end.
 _READ_BYTES = 20_000
 _MOST_CAUSES = 16
@@ -102,16 +111,20 @@ def read_error(
 
 def read_exception(error: BaseException, *, now: float | None = None) -> ProviderError:
     """The meaning of an SDK's or a framework's exception, which may lie among the causes of `error`."""
-    if isinstance(error, StoreError):
-        return ProviderError(ErrorKind.OTHER)
     causes = list(_causes(error))
+    if known := next((cause for cause in causes if isinstance(cause, ProviderFailure)), None):
+        return known.meaning
     if isinstance(group := causes[-1], BaseExceptionGroup):
         # Several models were tried, or several tasks failed. A wait is right if it can cure any of them.
         errors = [read_exception(each, now=now) for each in group.exceptions]
         return min(errors, key=lambda each: (list(ErrorKind).index(each.kind), each.retry_after or 0))
     text = "\n".join(f"{type(cause).__name__}: {message_of(cause)}" for cause in causes)
     status = next(filter(None, map(_status_of, causes)), None)
-    return read_error(text, status=status, headers=next(filter(None, map(_headers_of, causes)), None), now=now)
+    meaning = read_error(text, status=status, headers=next(filter(None, map(_headers_of, causes)), None), now=now)
+    classes = " ".join(base.__name__ for cause in causes for base in type(cause).__mro__)
+    # A tool's own "insufficient funds" or "rate limit" says nothing about the provider.
+    is_providers = status or re.search(_PROVIDERS_CLASS, classes) or meaning.kind is ErrorKind.TOO_LONG
+    return meaning if is_providers else ProviderError(ErrorKind.OTHER)
 
 
 def _kind_of(text: str, status: int | None) -> ErrorKind:

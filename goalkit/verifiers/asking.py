@@ -4,6 +4,7 @@ Neither SDK is imported: the host has made the client. That client retries failu
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
@@ -15,12 +16,13 @@ from goalkit.core.text import clip, is_blank
 from goalkit.core.usage import Usage
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import GoalkitError, InputError
-from goalkit.intake.values import replace_surrogates, text_of
+from goalkit.intake.values import cause_of, replace_surrogates, text_of
+from goalkit.providers.errors import ErrorKind, ProviderFailure, read_error, read_exception
+from goalkit.secrets import secret_hider
 from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.chat_completions import CHAT_COMPLETIONS
 from goalkit.verifiers.apis.common import Api, Reply, ReplyFormat, RequestOptions, StopKind
 from goalkit.verifiers.apis.messages import MESSAGES
-from goalkit.verifiers.failures import GatewayError, explain, refuses_format
 from goalkit.verifiers.questions import BadReply, Question, asked_again, with_schema_in_words
 from goalkit.verifiers.sync_or_async import Callee
 from goalkit.verifiers.warning_signs import was_cut
@@ -28,6 +30,13 @@ from goalkit.verifiers.warning_signs import was_cut
 T = TypeVar("T")
 
 _QUOTED_BYTES = 1_000
+_ABOUT_FORMAT = re.compile(
+    r"schema|grammar|response[ _]?format|json[ _]?(object|mode)|output[ _]?(config|format)|structured[ _-]output"
+    r"|guided[ _](json|decoding)|tool[ _]?choice",  # some gateways enforce a schema by forcing a call of a tool
+    re.I,
+)
+# A server that cannot do what was asked answers with one of these, or with an error in the body of a 200.
+_UNSUPPORTED_STATUSES = (400, 404, 422, 500, 501)
 
 
 class ModelError(GoalkitError):
@@ -36,7 +45,11 @@ class ModelError(GoalkitError):
     code = "model_failed"
 
 
-class NoAnswer(Exception):
+class GatewayError(ProviderFailure):
+    """The body of a successful response holds an error."""
+
+
+class NoAnswer(ProviderFailure):
     """The model replied, but not with an answer."""
 
 
@@ -117,9 +130,31 @@ class Model:
                     # Only a success shows that the format was what the server objected to.
                     self.reply_format = reply_format
                     return reply
-                failure = GatewayError(reply.error)
-            if not (formats and refuses_format(failure)):
-                raise ModelError(explain(failure, self.name, question, self._timeout_seconds)) from failure
+                failure = GatewayError(reply.error, read_error(reply.error))
+            if not (formats and _refuses_format(failure)):
+                raise ModelError(self._explained(failure, question)) from failure
+
+    def _explained(self, error: Exception, question: Question) -> str:
+        """Why a request failed, in words that name what to change."""
+        cause, class_name = _shortened(cause_of(error)), type(error).__name__
+        if class_name == "APITimeoutError" and self._timeout_seconds:
+            return (
+                f"{self.name} timed out after {self._timeout_seconds:g} s. Raise timeout_seconds (--judge-timeout), "
+                f"or lower {question.size_setting}."
+            )
+        if class_name == "APIConnectionError" and (request := getattr(error, "request", None)):
+            return f"{self.name} could not be reached at {request.url.netloc.decode()}: {error.__cause__ or error}"
+        if getattr(error, "status_code", None) == 404:
+            return (
+                f"{self.name} was not found. Check the model's name and the base URL, which ends in /v1 for the "
+                f"openai SDK but not for the anthropic SDK. {cause}"
+            )
+        if read_exception(error).kind is ErrorKind.TOO_LONG:
+            return (
+                f"The request, with {len(question.messages[0].encode())} bytes of data, is too long for {self.name}. "
+                f"Lower {question.size_setting}, or use a larger context window. {cause}"
+            )
+        return f"The request to {self.name} failed. {cause}"
 
     def _read(self, response: object) -> Reply:
         try:
@@ -154,5 +189,17 @@ def _answer(reply: Reply, parse: Callable[[str], T]) -> T:
     return parse(reply.text)
 
 
+def _refuses_format(error: Exception) -> bool:
+    """Whether the server objects to the format in which the reply was asked for."""
+    is_unsupported = isinstance(error, GatewayError) or getattr(error, "status_code", None) in _UNSUPPORTED_STATUSES
+    is_too_long = read_exception(error).kind is ErrorKind.TOO_LONG
+    return is_unsupported and bool(_ABOUT_FORMAT.search(_shortened(cause_of(error)))) and not is_too_long
+
+
 def _quoted(text: str) -> str:
-    return repr(clip(replace_surrogates(text), _QUOTED_BYTES))
+    return repr(_shortened(replace_surrogates(text)))
+
+
+def _shortened(text: str) -> str:
+    """A server may quote the key back, and a secret that is cut in two would no longer be found."""
+    return clip(secret_hider()(text), _QUOTED_BYTES)

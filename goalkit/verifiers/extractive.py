@@ -22,7 +22,7 @@ def extractive_checkpointer(request: CheckpointRequest) -> list[Claim]:
     )
     rounds = zip_longest(users, facts[::2], facts[1::2], prose)
     kept = [item for items in rounds for item in items if item][:most]
-    claims = [_claim(item, claim_bytes, limits.claim_sources) for item in kept]
+    claims = [extract_claim(item, claim_bytes, limits.claim_sources) for item in kept]
     return sorted(claims, key=lambda claim: number_of(claim.source_refs[-1]))
 
 
@@ -38,7 +38,7 @@ def _newest(request: CheckpointRequest, kind: ProofKind, most: int) -> list[Reco
     ]
 
 
-def _claim(item: Record | Claim, max_bytes: int, max_sources: int) -> Claim:
+def extract_claim(item: Record | Claim, max_bytes: int, max_sources: int) -> Claim:
     if isinstance(item, Claim):
         text, sources = item.text, item.source_refs[-max_sources:]
     elif item.tool is None:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from goalkit.cli.judge import Judge
 from tests.model_server import ModelServer, Reply, obliging
 from tests.process.processes import eventually, is_gone, pid_in
-from tests.verifiers.models import verdict
+from tests.verifiers.models import on_blocker, request_for, verdict
 
 pytest.importorskip("openai")
 pytest.importorskip("anthropic")
@@ -74,7 +75,7 @@ def test_the_judge_cannot_overrule_a_failing_check(cli, serve):
 
 
 def test_the_judge_decides_a_blocker(cli, serve):
-    serve([verdict(True, "There is no such file.")])
+    serve([on_blocker("blocked", "There is no such file.")])
     blocker = json.dumps({"status": "blocked", "blockerKind": "infeasible", "reason": "Gone."})
     assert cli(*line(agent=f"goalkit exec -- ls gone; goalkit tool update_goal '{blocker}'", check="false")).code == 3
     assert cli.goal["lastReason"].startswith("There is no such file.")
@@ -96,12 +97,25 @@ def test_the_name_chooses_the_sdk(cli, serve, name, api, model):
     assert [(request.api, request.body["model"]) for request in server.requests] == [(api, model)]
 
 
+@pytest.mark.parametrize("key", ["", "the-judges-key"])
 @pytest.mark.parametrize(("sdk", "path"), [("openai", "/v1"), ("anthropic", "")])
-def test_a_server_of_ones_own_needs_no_key(cli, serve, monkeypatch, sdk, path):
-    serve([])
-    monkeypatch.delenv(f"{sdk.upper()}_API_KEY")
-    with ModelServer(obliging) as own:
-        assert cli(*line("--base-url", own.url + path, judge=f"{sdk}:local")).code == 0
+def test_a_server_of_ones_own_gets_the_judges_key_alone_and_needs_none(serve, monkeypatch, sdk, path, key):
+    server = serve(obliging)
+    for name in ("API_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"{sdk.upper()}_{name}", "not-for-you")
+    monkeypatch.setenv(f"{sdk.upper()}_CUSTOM_HEADERS", "X-Gateway: not-for-you\nauthorization: not-for-you")
+    monkeypatch.setenv("GOALKIT_JUDGE_KEY", key)
+    assert Judge.named(f"{sdk}:local", server.url + path, 60).verdict(request_for(), lambda: False).accepted
+    assert "not-for-you" not in str(server.requests[0].headers)
+    assert key in str(server.requests[0].headers)
+
+
+def test_the_judges_key_comes_before_the_sdks_and_reaches_no_agent_or_check(cli, serve, monkeypatch):
+    server = serve(obliging)
+    monkeypatch.setenv("GOALKIT_JUDGE_KEY", "the-judges-key")
+    assert cli(*line(agent="env > agent", check="env > check")).code == 0
+    assert "the-judges-key" in str(server.requests[0].headers)
+    assert "the-judges-key" not in Path("agent").read_text() + Path("check").read_text()
 
 
 @pytest.mark.parametrize("sdk", ["openai", "anthropic"])

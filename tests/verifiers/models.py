@@ -24,6 +24,10 @@ def verdict(accepted, reason="e1 shows it.", **findings):
     return json.dumps({"reason": reason, "accepted": accepted} | ({"findings": listed} if listed else {}))
 
 
+def on_blocker(answer, reason="e1 shows it."):
+    return json.dumps({"reason": reason, "answer": answer})
+
+
 def claims(*refs, kind="external_fact"):
     return json.dumps({"claims": [{"proofKind": kind, "sourceRefs": [ref], "text": f"See {ref}."} for ref in refs]})
 

@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -80,3 +81,15 @@ def test_cancelling_ends_the_commands_processes(tmp_path, completion):
         eventually(lambda: is_gone(pid))
 
     asyncio.run(cancel_midway())
+
+
+def test_a_check_gets_no_secret_unless_the_host_passes_it_and_its_report_has_none(monkeypatch, completion):
+    monkeypatch.setenv("PAYMENTS_KEY", "made-up-value-123")
+    command = ["/bin/sh", "-c", 'echo "[$PAYMENTS_KEY$OWN_KEY] $PATH"; false']
+    assert f"[] {os.environ['PATH']}" in CommandVerifier(command)(completion).reason
+    assert "[[hidden OWN_KEY]]" in CommandVerifier(command, env={"OWN_KEY": "another-value"})(completion).reason
+
+
+def test_a_failure_in_the_middle_reaches_the_reason(completion):
+    command = python("print('ok\\n' * 50_000, '--- FA' + 'IL: TestRefund', 'ok\\n' * 50_000, sep=''); exit(1)")
+    assert "--- FAIL: TestRefund" in CommandVerifier(command)(completion).reason

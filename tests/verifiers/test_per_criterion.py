@@ -89,3 +89,9 @@ def test_async_and_sync_verifiers_mix(store):
         return await goalkit.run_async(runtime, lambda turn: turn.call("update_goal", DONE))
 
     assert met(asyncio.run(main())) == dict.fromkeys(CRITERIA, True)
+
+
+@pytest.mark.parametrize("criteria", [{"test": "They pass"}, None])
+def test_a_verifier_for_a_criterion_that_the_goal_lacks_is_no_verdict(store, criteria):
+    goal = propose(start(store, PerCriterion({"tests": exits(1)}, default=Judge()), criteria=criteria))
+    assert (goal.pause_kind, "'tests'" in goal.last_reason) == ("verifier_error", True)

@@ -4,9 +4,10 @@ import pytest
 from attrs import evolve
 
 from goalkit import Finding, ModelVerifier
+from goalkit.core.proposal import INFEASIBLE_POLICY
 from goalkit.verifiers.questions import BadReply
 from goalkit.verifiers.verdict_question import parse_verdict, verdict_question
-from tests.verifiers.models import CRITERIA, INFEASIBLE, ask, judged, only_sync, request_for, verdict
+from tests.verifiers.models import CRITERIA, INFEASIBLE, ask, judged, on_blocker, only_sync, request_for, verdict
 
 MET, UNMET = (True, "e1 shows it."), (False, "Nothing shows it.")
 
@@ -58,7 +59,30 @@ def test_an_accept_with_an_unmet_finding_is_a_reject():
 def test_a_blocker_needs_no_findings():
     request = evolve(request_for(INFEASIBLE), criteria=CRITERIA)
     assert "findings" not in verdict_question(request).schema["properties"]
-    assert parse_verdict(verdict(True), request).findings == ()
+    assert parse_verdict(on_blocker("blocked"), request).findings == ()
+
+
+def test_a_blocker_is_answered_in_words_that_cannot_finish_a_goal():
+    blocker = request_for(INFEASIBLE)
+    assert [parse_verdict(on_blocker(word), blocker).accepted for word in ("blocked", "can_continue")] == [True, False]
+    for reply, request in (
+        (verdict(True), blocker),
+        (on_blocker("yes"), blocker),
+        (on_blocker("blocked"), request_for()),
+    ):
+        with pytest.raises(BadReply):
+            parse_verdict(reply, request)
+
+
+def test_only_the_rules_that_apply_are_sent():
+    def sent(request):
+        question = verdict_question(request)
+        return question.instructions + question.messages[0]
+
+    blockers = {kind: sent(request_for(INFEASIBLE | {"blockerKind": kind})) for kind in ("infeasible", "external")}
+    assert [INFEASIBLE_POLICY in each for each in (sent(request_for()), *blockers.values())] == [False, True, False]
+    assert not any("accepted" in each for each in blockers.values())
+    assert ["cut marked" in sent(request_for(output="x" * size)) for size in (10, 10_000)] == [False, True]
 
 
 def test_the_hosts_instructions_are_added_to_goalkits_own(serve):
