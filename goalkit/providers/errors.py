@@ -44,9 +44,9 @@ class ProviderError:
 class ProviderFailure(Exception):
     """An error whose meaning is known already. `read_exception` gives that meaning, also if it is only a cause."""
 
-    def __init__(self, message: str, meaning: ProviderError = ProviderError(ErrorKind.OTHER)) -> None:  # it is immutable
+    def __init__(self, message: str, meaning: ProviderError | None = None) -> None:
         super().__init__(message)
-        self.meaning = meaning
+        self.meaning = meaning or ProviderError(ErrorKind.OTHER)
 
 
 # The patterns are compiled when they are first used, because most processes never meet an error.

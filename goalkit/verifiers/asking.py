@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
+from attrs import evolve
 
 from goalkit.core.text import clip, is_blank
 from goalkit.core.usage import Usage
@@ -18,6 +19,7 @@ from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import GoalkitError, InputError
 from goalkit.intake.values import cause_of, replace_surrogates, text_of
 from goalkit.providers.errors import ErrorKind, ProviderFailure, read_error, read_exception
+from goalkit.providers.prices import price_of
 from goalkit.secrets import secret_hider
 from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.chat_completions import CHAT_COMPLETIONS
@@ -125,7 +127,7 @@ class Model:
                 failure = error
             else:
                 reply = self._read(response)
-                spend(reply.usage)
+                spend(evolve(reply.usage, usd=price_of(reply.usage)))
                 if reply.error is None:
                     # Only a success shows that the format was what the server objected to.
                     self.reply_format = reply_format
