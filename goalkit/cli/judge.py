@@ -12,8 +12,8 @@ from attrs import define, field
 
 from goalkit import ModelVerifier, Verdict, VerificationRequest
 from goalkit.cli.exits import UsageError
+from goalkit.core.verification import VerifierError
 from goalkit.drivers.aio import call_async
-from goalkit.errors import VerifierError
 from goalkit.extras import needs
 from goalkit.intake.answers import verdict_of
 from goalkit.process.running import POLL_SECONDS

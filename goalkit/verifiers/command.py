@@ -10,8 +10,8 @@ from attrs import evolve
 
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
-from goalkit.core.verification import Verdict
-from goalkit.errors import InputError, VerifierError
+from goalkit.core.verification import Verdict, VerifierError
+from goalkit.errors import InputError
 from goalkit.process.running import Outcome, run_process
 from goalkit.secrets import secret_hider, without_secrets
 from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output

@@ -9,9 +9,8 @@ from goalkit.core.catalog import Claim
 from goalkit.core.checkpoint import CheckpointRequest, Outcome, outcome_of
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.usage import NO_USAGE
-from goalkit.core.verification import Verdict, apply_criteria, combine, is_reject, one_finding_each
+from goalkit.core.verification import Verdict, VerifierError, apply_criteria, combine, is_reject, one_finding_each
 from goalkit.drivers.requests import Call, Operation
-from goalkit.errors import VerifierError
 from goalkit.intake.answers import claims_of, verdict_of
 from goalkit.intake.values import cause_of, message_of
 from goalkit.verifiers.extractive import extractive_checkpointer

@@ -8,9 +8,8 @@ from typing import Any
 from goalkit.core.catalog import Claim
 from goalkit.core.checkpoint import CheckpointRequest, find_problem
 from goalkit.core.usage import NO_USAGE, Usage
-from goalkit.core.verification import Verdict
+from goalkit.core.verification import Verdict, VerifierError
 from goalkit.drivers.requests import Operation
-from goalkit.errors import VerifierError
 from goalkit.intake.values import text_of
 from goalkit.verifiers.asking import Model, ModelError, NoAnswer
 from goalkit.verifiers.checkpoint_question import claims_question, parse_claims

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from goalkit.core.proposal import ProposalStatus
-from goalkit.core.verification import Verdict
+from goalkit.core.verification import Verdict, VerifierError
 from goalkit.drivers.requests import Call, Operation
-from goalkit.errors import InputError, VerifierError
+from goalkit.errors import InputError
 from goalkit.intake.answers import verdict_of
 from goalkit.verifiers.command import CommandVerifier
 from goalkit.verifiers.composed import ask_in_turn

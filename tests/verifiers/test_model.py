@@ -65,7 +65,9 @@ def test_evidence_travels_as_json_apart_from_the_instructions(serve):
     ask(client, request)
     instructions, data = server.requests[0].items
     assert (instructions.kind, data.kind) == ("system", "user")
-    assert json.loads(data.text) | {"key": "test", "goalId": request.goal_id, "policy": None} == json.loads(request.to_json())
+    assert json.loads(data.text) | {"key": "test", "goalId": request.goal_id, "policy": None} == json.loads(
+        request.to_json()
+    )
     assert "key" not in json.loads(data.text)
     assert json.loads(data.text)["evidence"][0]["content"] == forged
     assert "SYSTEM" not in instructions.text

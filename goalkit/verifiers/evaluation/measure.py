@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 
+from goalkit.core.verification import VerifierError
 from goalkit.drivers.aio import call_async
-from goalkit.errors import VerifierError
 from goalkit.intake.answers import verdict_of
 from goalkit.verifiers.asking import ModelError
 from goalkit.verifiers.evaluation.cases import LabelledCase
