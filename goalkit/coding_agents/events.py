@@ -38,10 +38,36 @@ class Spent:
 
 @frozen
 class TotalSpent:
-    """All the tokens so far, of this run or of the whole session. They include those that `Spent` reported."""
+    """All the tokens so far, of this run or of the whole session. They include those that `Spent` reported.
+
+    `covers_session` is None if that differs between the program's versions.
+    """
 
     usage: Usage
-    covers_session: bool = False
+    covers_session: bool | None = False
+
+
+@frozen
+class TotalCost:
+    """The program's own figure for the cost so far, in US dollars. `covers_session` is as in `TotalSpent`."""
+
+    usd: float
+    covers_session: bool | None = False
+
+
+@frozen
+class Billing:
+    """How the agent's use is paid for: by the API key that `key_source` names, or else by a subscription."""
+
+    key_source: str | None = None
+
+
+@frozen
+class RunEnded:
+    """The program has given its result. It should exit now, or once its background tasks have ended."""
+
+    answer: str = ""
+    has_background_tasks: bool = False
 
 
 @frozen
@@ -90,6 +116,9 @@ StreamEvent: TypeAlias = (
     | Injected
     | Spent
     | TotalSpent
+    | TotalCost
+    | Billing
+    | RunEnded
     | Failed
     | Retrying
     | LimitReached

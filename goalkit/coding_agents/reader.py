@@ -17,6 +17,7 @@ Json: TypeAlias = dict[str, Any]
 
 _KIND_CHARS = 60
 _MOST_TOKENS = 10**12
+_MOST_DOLLARS = 10**9
 _MEDIA_TYPES = ("image", "input_image", "audio", "document", "resource", "resource_link")
 
 
@@ -24,8 +25,9 @@ _MEDIA_TYPES = ("image", "input_image", "audio", "document", "resource", "resour
 class Reader(ABC):
     """Reads the lines of one stream or file, in order.
 
-    Programs repeat themselves, so a reader remembers what it has reported. Its two fields are plain data, from which
-    another process can read on. `subagent` is set in a file that a sub-agent saved.
+    Programs repeat themselves, so a reader remembers what it has reported. Its fields are plain data, from which
+    another process can read on. `subagent` is set in a file that a sub-agent saved, and `model` by a program that names
+    its model apart from the tokens.
     """
 
     format: ClassVar[str]
@@ -34,6 +36,7 @@ class Reader(ABC):
 
     reported: dict[str, list[int]] = field(factory=dict)
     subagent: str | None = None
+    model: str | None = None
 
     @staticmethod
     @abstractmethod
@@ -100,6 +103,11 @@ def string(value: object) -> str:
 
 def integer(value: object) -> int | None:
     return value if type(value) is int else None
+
+
+def dollars(value: object) -> float:
+    """A cost, or 0 if `value` is none."""
+    return float(value) if isinstance(value, int | float) and 0 < value < _MOST_DOLLARS else 0.0
 
 
 def json_text(value: object) -> str:

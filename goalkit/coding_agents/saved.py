@@ -11,6 +11,7 @@ from attrs import define
 
 from goalkit.coding_agents.agent import CodingAgent, GapFiller
 from goalkit.coding_agents.events import (
+    Billing,
     Denied,
     SessionStarted,
     Skipped,
@@ -45,16 +46,15 @@ class SavedConversation:
         state = json.loads(cursor) if cursor else {"ids": [], "files": {}}
         self._ids: list[str] = state["ids"]  # those by which the sub-agents' files are found
         self._files = {
-            Path(name): _File(self._reader(reported, subagent), offset)
-            for name, (offset, reported, subagent) in state["files"].items()
+            Path(name): _File(self._reader(*memory), offset) for name, (offset, *memory) in state["files"].items()
         }
 
     @property
     def cursor(self) -> str:
-        files = {
-            str(path): (file.offset, dict([*file.reader.reported.items()][-_REMEMBERED:]), file.reader.subagent)
-            for path, file in self._files.items()
-        }
+        files = {}
+        for path, file in self._files.items():
+            reported = dict([*file.reader.reported.items()][-_REMEMBERED:])
+            files[str(path)] = file.offset, reported, file.reader.subagent, file.reader.model
         return json.dumps({"ids": self._ids, "files": files})
 
     def read(self) -> list[StreamEvent]:
@@ -127,7 +127,7 @@ class SavedGapFiller(GapFiller, ABC):
             own = saved.read_own()
             yield from (event for event in saved.read_subagents() if isinstance(event, _FROM_SUBAGENTS))
             for event in own:
-                yield from [event] if isinstance(event, Spent) else self._saved_too(event)
+                yield from [event] if isinstance(event, Spent | Billing) else self._saved_too(event)
 
     def _find(self) -> SavedConversation | None:
         if self._saved is None and is_session_id(self._session):

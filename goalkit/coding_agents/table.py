@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from goalkit.coding_agents.agent import CodingAgent
+from goalkit.coding_agents.agent import AcpDialect, CodingAgent
 
 # A file's format is recognised in this order, so an agent comes before one whose lines it imitates.
 NAMES = ("qwen", "claude", "codex", "gemini")
@@ -16,6 +16,11 @@ def coding_agent(name: str) -> CodingAgent:
 
 def all_agents() -> list[CodingAgent]:
     return [*map(coding_agent, NAMES)]
+
+
+def acp_dialect(reported_name: str) -> AcpDialect:
+    """The dialect of the agent that gives itself this name under the Agent Client Protocol."""
+    return next((coding_agent(name).acp for name in NAMES if name in reported_name.lower()), AcpDialect())
 
 
 def all_prose_tools() -> frozenset[str]:

@@ -1,6 +1,5 @@
 """One turn's work by some program: what it is given, and how it can end."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, TypeAlias
@@ -9,6 +8,7 @@ from attrs import field, frozen
 
 from goalkit.core.limits import Limits
 from goalkit.providers.errors import ErrorKind, ProviderError
+from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.supervise.display import Display
 
@@ -21,7 +21,8 @@ class Assignment:
     """All that a program needs for one turn.
 
     `prompt` is `turn.prompt` followed by the guide to the shell route. `launcher` is the absolute path of a program
-    that runs this very goalkit, and `environment` names the store, the key and the turn to it.
+    that runs this very goalkit, and `environment` names the store, the key and the turn to it. `notes` is what the
+    supervisor adds to the prompt. With `fresh_session`, the agent starts with no history.
     """
 
     turn: Turn
@@ -51,40 +52,32 @@ class Finished:
 
 @frozen
 class Failure:
+    """The program failed. `error` says what its provider's last error means, if there was one."""
+
     reason: str
     error: ProviderError = ProviderError(ErrorKind.OTHER)
 
 
-Crashed = Failure
-
-
-@frozen
-class TimedOut(Failure):
-    pass
-
-
-@frozen
-class UsageLimit(Failure):
-    """The provider refuses to serve the agent for now. `resets_at` is in seconds since the epoch, if it is known."""
-
-    resets_at: float | None = field(default=None, kw_only=True)
-
-
 ProgramExit: TypeAlias = Finished | Failure
+# Their old names.
+Crashed = Failure
+UsageLimit = type("UsageLimit", (), {})
 Ending: TypeAlias = ProgramExit
 
 
 def fail_turn(turn: Turn, failure: Failure, limit_wait_seconds: float = LIMIT_WAIT_SECONDS) -> None:
-    left = (failure.resets_at or 0) - time.time() if isinstance(failure, UsageLimit) else failure.error.retry_after or 0
-    is_limit = isinstance(failure, UsageLimit) or failure.error.kind is ErrorKind.LIMIT
-    turn.fail(failure.reason, retry_after=(left + 1 if left > 0 else limit_wait_seconds) if is_limit else None)
+    """End the turn. The goal then waits out a limit or an outage, pauses for an empty balance, or tries again."""
+    error = failure.error
+    if error.kind is ErrorKind.LIMIT:
+        error = ProviderError(error.kind, error.retry_after + 1 if error.retry_after else limit_wait_seconds)
+    SupervisedTurn(turn).fail(failure.reason, error)
 
 
 class Program(Protocol):
-    def work(self, assignment: Assignment) -> Ending:
+    def work(self, assignment: Assignment) -> ProgramExit:
         """Do the turn's work, and record its words, tool calls and tokens on the turn. Do not end the turn.
 
-        If the turn goes stale, return any ending or let `StaleTurnError` out.
+        If the turn goes stale, return anything or let `StaleTurnError` out.
         """
 
     def close(self) -> None:

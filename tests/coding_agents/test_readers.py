@@ -247,3 +247,18 @@ def test_geminis_exit_code_is_found_under_a_long_output_that_it_cut():
     [answer] = read("gemini-saved", lines, ToolAnswered)
     assert answer.failed
     assert answer.content.endswith("x\nExit Code: 2")
+
+
+@pytest.mark.parametrize(("format", "key"), [("claude-stream", "tool_use_result"), ("claude-saved", "toolUseResult")])
+@pytest.mark.parametrize(
+    ("fields", "said", "failed"),
+    [
+        ({"returnCodeInterpretation": "Condition is false"}, "not 0: Condition is false", True),
+        ({"stdout": "begun", "timedOutAfterMs": 1500, "backgroundTaskId": "b1"}, "begun\n[The command timed out", True),
+        ({"stdout": "", "backgroundTaskId": "b1"}, "still running", False),
+        ({"persistedOutputPath": "/saved/1.txt"}, "saved to: /saved/1.txt", False),
+    ],
+)
+def test_a_command_that_claude_calls_a_success_says_what_happened(format, key, fields, said, failed):
+    [answer] = read(format, [Claude.user([result("c1", "(no output)")], **{key: fields})], ToolAnswered)
+    assert (said in answer.content, answer.failed) == (True, failed)

@@ -1,14 +1,22 @@
 """How to run Codex, and where it keeps its files."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from goalkit.coding_agents.agent import SERVER_NAME, CodingAgent, GapFiller, missing
+from goalkit.coding_agents.agent import SERVER_NAME, AcpDialect, CodingAgent, GapFiller, JudgeSetup, missing
 from goalkit.coding_agents.codex.readers import INJECTIONS, CodexSaved, CodexStream
 from goalkit.coding_agents.events import Denied, StreamEvent
+from goalkit.coding_agents.reader import Json
 from goalkit.coding_agents.saved import SavedGapFiller, home_folder
 from goalkit.core.observations import ToolAnswered, ToolCalled
+
+
+class _Acp(AcpDialect):
+    def has_failed(self, result: Json) -> bool:
+        """The adapter ends a failed request like any other, but with no usage."""
+        return result.get("usage", {}) is None
 
 
 class Codex(CodingAgent):
@@ -17,6 +25,16 @@ class Codex(CodingAgent):
     default_command = ("codex", "exec", "--sandbox", "workspace-write")
     permissions = "The agent may edit files and run commands inside Codex's workspace-write sandbox, without asking."
     session_arguments = ("resume", "fork", "--ephemeral")
+    acp = _Acp()
+    project_files = ("AGENTS.md", "AGENTS.override.md", ".codex", ".agents")
+    judge = JudgeSetup(
+        (
+            *("exec", "--sandbox", "read-only", "--skip-git-repo-check", "--ignore-rules"),
+            *("-c", "project_doc_max_bytes=0", "-c", 'web_search="disabled"', "-c", 'approval_policy="never"'),
+            *("-c", "features={hooks=false,plugins=false,apps=false,multi_agent=false,goals=false}"),
+        )
+    )
+    model_flags = ("--model", "-m", "--profile", "-p", "--local-provider", "--config", "-c")
 
     def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
         words = [*start, *missing(start, ("exec", "e")), *missing(start, ("--json",))]
@@ -40,6 +58,9 @@ class Codex(CodingAgent):
     def subagent_files(self, conversation: Path, session_ids: Sequence[str]) -> Iterable[Path]:
         sessions = conversation.parent.parent.parent.parent  # it holds a folder for each year, month and day
         return (path for session in session_ids for path in sessions.glob(f"*/*/*/rollout-*-{session}.jsonl"))
+
+    def _chooses_model(self, flag: str, value: str) -> bool:
+        return flag not in ("--config", "-c") or bool(re.match(r"model(?:=|_provider|_reasoning)", value))
 
 
 class _GapFiller(SavedGapFiller):

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from attrs import define
+from attrs import define, evolve
 
 from goalkit.coding_agents.codex import older
 from goalkit.coding_agents.events import (
+    Billing,
     Denied,
     Failed,
     Injected,
     Retrying,
+    RunEnded,
     SessionStarted,
     Skipped,
     StreamEvent,
@@ -93,9 +95,11 @@ class CodexStream(Reader):
             case {"type": "item.started" | "item.completed" as stage, "item": dict(item)}:
                 yield from self._item(item, is_done=stage == "item.completed")
             case {"type": "turn.completed"}:
-                yield TotalSpent(usage_of(line.get("usage")), covers_session=True)
+                yield TotalSpent(_usage(line.get("usage")), covers_session=True)
+                yield RunEnded()
             case {"type": "turn.failed"}:
                 yield Failed(string(object_at(line, "error").get("message")))
+                yield RunEnded()
             case {"type": "error", "message": str(message)}:
                 yield Retrying(message)
             case {"prompt": str(prompt)} if len(line) == 1:  # only older versions repeat it
@@ -168,7 +172,12 @@ class CodexSaved(Reader):
                 yield from self._item(payload)
             case "event_msg", {"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": last}}:
                 # The event is also sent with no new reply, and then its total is the same.
-                yield from self._spent(f"up to {usage_of(total).total_tokens}", usage_of(last))
+                yield from self._spent(f"up to {_usage(total).total_tokens}", evolve(_usage(last), model=self.model))
+                if object_at(payload, "rate_limits").get("plan_type"):
+                    yield Billing()
+            case "turn_context", {"model": str(model)}:
+                self.model = model
+                yield Skipped("line of type turn_context")
             case "event_msg", {"type": "item_completed", "item": {"id": str(call_id)} as item}:
                 self.reported.pop("items", None)  # so that it stays among the newest
                 self.reported["items"] = []
@@ -232,5 +241,5 @@ class CodexSaved(Reader):
             yield SubagentStarted(spawned[1])
 
 
-def usage_of(figures: object) -> Usage:
+def _usage(figures: object) -> Usage:
     return usage_in(figures, ["input_tokens"], "cached_input_tokens", ["output_tokens"])

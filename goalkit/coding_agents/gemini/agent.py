@@ -1,17 +1,41 @@
 """How to run Gemini CLI, and where it keeps its files."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
 
-from goalkit.coding_agents.agent import CodingAgent, GapFiller, stream_flag
+from goalkit.coding_agents.agent import (
+    AcpDialect,
+    CodingAgent,
+    GapFiller,
+    JudgeSetup,
+    stream_flag,
+    with_escaped_at_signs,
+)
 from goalkit.coding_agents.events import StreamEvent
 from goalkit.coding_agents.gemini.readers import INJECTIONS, GeminiSaved, GeminiStream
 from goalkit.coding_agents.saved import SavedGapFiller, home_folder
 from goalkit.core.observations import AgentSaid, ToolAnswered, ToolCalled
 
+# No flag does any of this, and a model can leave plan mode unasked. A folder's settings override the user's.
+_JUDGE_SETTINGS = {
+    "tools": {"core": ["read_file", "list_directory", "grep_search", "glob"]},
+    "context": {"fileName": "NO-INSTRUCTIONS.md"},
+    "hooksConfig": {"enabled": False},
+    "skills": {"enabled": False},
+    "experimental": {"enableAgents": False},
+}
 _EXIT_CODE_UNKNOWN = "[The agent's program did not report the exit code.]"
+
+
+class _Acp(AcpDialect):
+    def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
+        return AGENT.gap_filler(environment, session)
+
+    def tool_name(self, call_id: str) -> str:
+        return call_id.partition("__")[0]
 
 
 class Gemini(CodingAgent):
@@ -20,10 +44,20 @@ class Gemini(CodingAgent):
     default_command = ("gemini", "--yolo")
     permissions = "The agent may use all of its tools, and so edit any file and run any command, without asking."
     takes_server = False
+    acp = _Acp()
+    project_files = ("GEMINI.md", "NO-INSTRUCTIONS.md", ".gemini", ".geminiignore", ".agents")
+    judge = JudgeSetup(
+        ("--approval-mode", "default", "--extensions", "none", "--allowed-mcp-server-names", "none"),
+        variables={"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # the folder is goalkit's own
+        files={".gemini/settings.json": json.dumps(_JUDGE_SETTINGS)},
+    )
 
     def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
         words = [*start, *stream_flag(start)]
         return [*words, "--resume", session] if session else words
+
+    def literal(self, prompt: str) -> str:
+        return with_escaped_at_signs(prompt)
 
     def trust_step(self, error_output: str) -> str | None:
         if "trusted directory" not in error_output:

@@ -10,6 +10,7 @@ from goalkit.coding_agents.events import (
     Failed,
     Injected,
     Retrying,
+    RunEnded,
     SessionStarted,
     Skipped,
     StreamEvent,
@@ -94,6 +95,7 @@ class GeminiStream(Reader):
                 yield TotalSpent(_run_total(object_at(line, "stats")))
                 if line.get("status") == "error":
                     yield Failed(string(object_at(line, "error").get("message")))
+                yield RunEnded()
             case _:
                 yield skipped("event", line.get("type"), ("error",))
 

@@ -3,10 +3,27 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from goalkit.coding_agents.agent import SERVER_NAME, CodingAgent, GapFiller, server_json, stream_flag
+from goalkit.coding_agents.agent import (
+    SERVER_NAME,
+    AcpDialect,
+    CodingAgent,
+    GapFiller,
+    JudgeSetup,
+    server_json,
+    stream_flag,
+    with_escaped_at_signs,
+)
 from goalkit.coding_agents.events import Retrying, Spent, StreamEvent
-from goalkit.coding_agents.qwen.readers import INJECTIONS, QwenSaved, QwenStream
+from goalkit.coding_agents.qwen.readers import INJECTIONS, QwenSaved, QwenStream, tidied
 from goalkit.coding_agents.saved import SavedGapFiller, home_folder
+
+
+class _Acp(AcpDialect, GapFiller):
+    def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
+        return self
+
+    def complete(self, streamed: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
+        return tidied(streamed)
 
 
 class Qwen(CodingAgent):
@@ -14,6 +31,11 @@ class Qwen(CodingAgent):
     stream_reader, saved_reader, injections = QwenStream, QwenSaved, INJECTIONS
     default_command = ("qwen", "--yolo")
     permissions = "The agent may use all of its tools, and so edit any file and run any command, without asking."
+    acp = _Acp()
+    project_files = ("QWEN.md", "AGENTS.md", ".qwen", ".qwenignore", ".mcp.json")
+    # With nobody to ask, the default mode denies each tool that needs approval.
+    judge = JudgeSetup(("--safe-mode", "--approval-mode", "default", "--core-tools", "read_file,grep_search,glob"))
+    model_flags = ("--model", "-m", "--auth-type", "--openai-base-url", "--openai-api-key")
 
     def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
         # Qwen Code has goals of its own, with tools of these names.
@@ -22,6 +44,9 @@ class Qwen(CodingAgent):
             words += ["--mcp-config", server_json(launcher, alwaysLoadTools=True)]
             words += ["--allowed-tools", f"mcp__{SERVER_NAME}"]
         return [*words, "--resume", session] if session else words
+
+    def literal(self, prompt: str) -> str:
+        return with_escaped_at_signs(prompt)
 
     def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
         return _GapFiller(self, environment, session)

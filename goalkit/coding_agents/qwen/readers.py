@@ -8,7 +8,16 @@ from contextlib import suppress
 from attrs import define, evolve
 
 from goalkit.coding_agents.claude.readers import denials_in, message_events
-from goalkit.coding_agents.events import Failed, Injected, Retrying, SessionStarted, Spent, StreamEvent, TotalSpent
+from goalkit.coding_agents.events import (
+    Failed,
+    Injected,
+    Retrying,
+    RunEnded,
+    SessionStarted,
+    Spent,
+    StreamEvent,
+    TotalSpent,
+)
 from goalkit.coding_agents.google_parts import part_events
 from goalkit.coding_agents.reader import (
     Injections,
@@ -53,7 +62,7 @@ class QwenStream(Reader):
                 yield Retrying(text)  # the result tells whether the program gave up
             case {"type": "user" | "assistant" as role, "message": {"content": str() | list()} as message}:
                 yield from self._spent(string(message.get("id")), _usage(message.get("usage"), message.get("model")))
-                yield from _tidied(
+                yield from tidied(
                     message_events(role, message, "sub-agent" if line.get("parent_tool_use_id") else None)
                 )
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
@@ -65,6 +74,7 @@ class QwenStream(Reader):
                 yield from denials_in(line)
                 if line.get("is_error"):
                     yield Failed(content_text(object_at(line, "error").get("message") or line.get("subtype")))
+                yield RunEnded()
             case _:
                 yield skipped("event", line.get("type"), ("system", "stream_event", "result"))
 
@@ -96,7 +106,7 @@ class QwenSaved(Reader):
                 usage = usage_in(figures, ["promptTokenCount"], "cachedContentTokenCount", outputs, model)
                 if usage.total_tokens:
                     yield Spent(_within_total(usage, object_at(figures).get("totalTokenCount")))
-                for event in _tidied(part_events(objects_in(parts), subagent)):
+                for event in tidied(part_events(objects_in(parts), subagent)):
                     yield Injected(event.text) if kind == "tool_result" and isinstance(event, AgentSaid) else event
             case {"systemPayload": {"uiEvent": {"event.name": "qwen-code.api_error"} as error}}:
                 yield Retrying(string(error.get("error_message")), integer(error.get("status_code")))
@@ -115,7 +125,7 @@ def _within_total(usage: Usage, total: object) -> Usage:
     return usage
 
 
-def _tidied(events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
+def tidied(events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
     for event in events:
         match event:
             case ToolAnswered():

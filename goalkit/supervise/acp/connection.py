@@ -15,7 +15,7 @@ from goalkit.coding_agents.reader import Json
 from goalkit.extras import needs
 from goalkit.process.group import process_group
 from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
-from goalkit.supervise.preset.output import ErrorTail
+from goalkit.supervise.preset.running import ErrorOutput
 
 with needs("acp"):
     import acp
@@ -49,7 +49,7 @@ class Connection:
     def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
         self.on_message: Callable[[Json], None] = lambda message: None
         self.may_run: Callable[[str], bool] = lambda call_id: False
-        self.errors = ErrorTail()
+        self.errors = ErrorOutput()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with ExitStack() as stack:
             self._group = stack.enter_context(process_group(command, cwd=folder, env=environment, bufsize=0, **pipes))

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from attrs import define, field
+from attrs import define, evolve, field
 
-from goalkit.coding_agents.agent import SERVER_NAME
-from goalkit.coding_agents.events import Failed, Spent, StreamEvent, TotalSpent
-from goalkit.coding_agents.qwen import readers as qwen
+from goalkit.coding_agents.agent import SERVER_NAME, AcpDialect
+from goalkit.coding_agents.events import Failed, Spent, StreamEvent, TotalCost, TotalSpent
 from goalkit.coding_agents.reader import (
     Json,
     Reader,
     content_text,
+    dollars,
     integer,
     json_text,
     object_at,
@@ -38,11 +38,11 @@ _NOISE = frozenset(
 
 @define
 class AcpReader(Reader):
-    """`agent` is the name that the agent gave itself. The protocol leaves much to `_meta`, where each has its ways."""
+    """The protocol leaves much to `_meta`, where each agent has its own ways."""
 
     format = "acp"
     prose_tools = all_prose_tools() | {"think"}
-    agent: str = ""
+    dialect: AcpDialect = field(factory=AcpDialect)
     _chunks: list[str] = field(factory=list)
     _calls: dict[str, Json] = field(factory=dict)  # each with all its updates applied
     _terminal_output: dict[str, list[str]] = field(factory=dict)
@@ -58,12 +58,11 @@ class AcpReader(Reader):
             case {"method": "session/request_permission", "params": {"toolCall": {"toolCallId": str()} as call}}:
                 yield from self._call(call, is_starting=True)
             case {"result": {"stopReason": reason} as result}:
-                # Codex's adapter ends a failed request like any other, but with no usage.
-                if reason == "refusal" or ("codex" in self.agent and result.get("usage", {}) is None):
+                if reason == "refusal" or self.dialect.has_failed(result):
                     yield Failed("".join(self._chunks) or "the model gave no answer.")
                     self._chunks.clear()
                 yield from self.finish()
-                yield TotalSpent(_usage(result.get("usage")))
+                yield TotalSpent(evolve(_usage(result.get("usage")), model=self.model))
 
     def finish(self) -> Iterator[StreamEvent]:
         text, self._chunks = "".join(self._chunks), []
@@ -83,7 +82,9 @@ class AcpReader(Reader):
                 self._chunks.append(content_text(update.get("content")))
                 if usage := object_at(update, "_meta", "usage"):
                     yield from self.finish()
-                    yield Spent(_usage(usage))
+                    yield Spent(evolve(_usage(usage), model=self.model))
+            case {"sessionUpdate": "usage_update", "cost": {"currency": "USD", "amount": amount}} if dollars(amount):
+                yield TotalCost(dollars(amount), covers_session=True)
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str()}:
                 yield from self._call(update, is_starting=update.get("status") == "in_progress")
             case _:
@@ -105,7 +106,7 @@ class AcpReader(Reader):
         is_done = call.get("status") in ("completed", "failed")
         # A call that is merely pending may not have its arguments yet.
         if (is_starting or is_done) and self._is_new(f"called {call_id}"):
-            yield qwen.unwrapped_call(ToolCalled(call_id, self._name(call), json_text(_arguments(call))))
+            yield ToolCalled(call_id, self._name(call), json_text(_arguments(call)))
         if is_done and self._is_new(f"answered {call_id}"):
             yield _answer(self._calls.pop(call_id), "".join(self._terminal_output.pop(call_id)))
 
@@ -118,9 +119,15 @@ class AcpReader(Reader):
     def _given_name(self, call: Json) -> str:
         meta = object_at(call, "_meta")
         name = string(call.get("name") or meta.get("toolName") or object_at(meta, "claudeCode").get("toolName"))
-        if not name and self.agent == "gemini-cli":
-            return string(call.get("toolCallId")).partition("__")[0]
-        return name
+        return name or self.dialect.tool_name(string(call.get("toolCallId")))
+
+
+def model_in(message: Json) -> str | None:
+    """The model of a session, if `message` is the answer that opens it and names one."""
+    result = object_at(message, "result")
+    options = [option for option in objects_in(result.get("configOptions")) if option.get("category") == "model"]
+    model = options[0].get("currentValue") if options else object_at(result, "models").get("currentModelId")
+    return string(model) or None
 
 
 def _arguments(call: Json) -> object:
@@ -142,7 +149,7 @@ def _answer(call: Json, terminal_output: str) -> ToolAnswered:
     text = terminal_output or "\n".join(texts) or content_text(call.get("rawOutput"))
     code = integer(object_at(meta, "terminal_exit").get("exit_code"))
     is_subagents = meta.get("parentToolCallId") or object_at(meta, "claudeCode").get("parentToolUseId")
-    content = with_exit_code(qwen.without_process_id(text), code)
+    content = with_exit_code(text, code)
     failed = call["status"] == "failed" or bool(code)
     return ToolAnswered(call["toolCallId"], content, failed, agent="sub-agent" if is_subagents else None)
 

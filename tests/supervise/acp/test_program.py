@@ -127,12 +127,34 @@ def test_a_spent_token_budget_cancels_the_prompt(cli, agent):  # noqa: F811
     [
         ({"error": {"code": -32603, "message": "Internal", "data": {"details": "400 Bad"}}}, "Internal: 400 Bad", None),
         ({"error": {"code": 429, "message": "Try again in 1h."}}, "Try again in 1h.", pytest.approx(3600, abs=120)),
+        ({"error": {"code": 503, "message": "Busy."}}, "Busy.", None),
         ({"result": {"stopReason": 5}}, "does not follow the protocol", None),
         (["exit", "Out of memory."], "exited with code 1: Out of memory.", None),
-        (["hang"], "timed out after 3 s", None),
+        (["hang"], "timed out after 1 s", None),
     ],
 )
 def test_a_failure_is_reported_with_its_cause(agent, failures, step, reason, wait):  # noqa: F811
-    agent.run([step], flags=("--turn-timeout", "3s") if step == ["hang"] else ())
+    agent.run([step], flags=("--turn-timeout", "1s") if step == ["hang"] else ())
     assert reason in failures[0]
-    assert failures[1] == wait
+    assert failures[1:] == [wait, {"Try again in 1h.": "limit", "Busy.": "outage"}.get(reason, "other")]
+
+
+def test_a_session_that_is_too_long_is_dropped(cli, agent):  # noqa: F811
+    too_long = {"error": {"code": 400, "message": "Prompt is too long"}}
+    agent.run([say("One.")], [too_long], [say("Two.")], flags=("--max-turns", "2"))
+    assert agent.methods == ["initialize", "new", "prompt", "prompt", "initialize", "new", "prompt"]
+    assert cli.goal["turnCount"] == 2
+
+
+def test_with_fresh_session_each_turn_has_a_new_one(agent):
+    agent.run([say("One.")], flags=("--max-turns", "2", "--fresh-session"))
+    assert agent.methods == ["initialize", "new", "prompt"] * 2
+
+
+def test_the_cost_that_the_agent_reports_for_its_session_stops_a_capped_goal(cli, agent):  # noqa: F811
+    def turn(usd):
+        cost = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": usd, "currency": "USD"}}
+        return [*call("1", "ls", "execute", f"file-{usd}"), cost, end(inputTokens=1000)]
+
+    agent.run(turn(0.4), turn(0.8), turn(1.2), turn(1.3), flags=("--max-cost", "1"))
+    assert (agent.methods.count("prompt"), cli.goal["limitKind"]) == (4, "cost_budget")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import goalkit
+from goalkit.cli.location import GoalLocation
+from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.stores.format.goal import GOAL, RECORDS
 from tests.cli.conftest import cli  # noqa: F401 (a fixture)
 
@@ -47,20 +49,20 @@ def agents(cli, tmp_path_factory, monkeypatch):  # noqa: F811
 
 @pytest.fixture
 def failures(monkeypatch):
-    """The reason and the wait of the first failed turn, which ends the run."""
+    """The reason, the wait and the kind of error of the first failed turn, which ends the run."""
     seen = []
 
-    def fail(self, reason, *, retry_after=None):
-        seen.extend((reason, retry_after))
+    def fail(self, reason, error):
+        seen.extend((reason, error.retry_after, error.kind))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(goalkit.Turn, "fail", fail)
+    monkeypatch.setattr(SupervisedTurn, "fail", fail)
     return seen
 
 
 def recorded():
     """The records in the default store, without those of the check and the workspace."""
-    with goalkit.open_store(".goalkit/goals.db") as store:
+    with goalkit.open_store(GoalLocation("", "default").target) as store:
         last = store.load("default", GOAL, None).value.state.last_record
         records = store.read("default", RECORDS, range(1, last + 1))
     return [record for record in records if record.tool not in ("check", "workspace")]

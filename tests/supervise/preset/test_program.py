@@ -1,13 +1,18 @@
 """`goalkit run --preset`, with a stand-in that prints and saves what the real programs do."""
 
 import json
+import re
 import shlex
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from goalkit.supervise.preset import output, program
+from goalkit import Runtime, open_store
+from goalkit.cli.location import GoalLocation
+from goalkit.supervise.preset import program, report, running
+from goalkit.supervise.preset.session import is_subscription
 from tests.coding_agents.samples import (
     ANSWER,
     COMMAND,
@@ -157,7 +162,7 @@ def test_a_command_that_codexs_sandbox_stopped_is_a_failed_fact_and_is_reported(
 
 
 def test_a_denial_and_an_unknown_event_are_each_reported_once(agents, monkeypatch):
-    monkeypatch.setattr(output, "LONGEST_LINE_BYTES", 2**20)
+    monkeypatch.setattr(running, "LONGEST_LINE_BYTES", 2**20)
     odd = [{"type": "hologram"}, ["stdout", "Welcome!\n"], ["stdout", "x" * 2**21 + "\n"]] * 2
     run = [Claude.start(), *odd, *STREAMS["claude"][2:-1], Claude.end(1, permission_denials=[{"tool_name": "Edit"}])]
     done = agents.run("claude", run, flags=TWO_TURNS)
@@ -187,14 +192,14 @@ def test_a_pause_ends_the_program_and_its_tokens_still_count(cli, agents):
 def test_a_providers_error_is_reported_in_a_line(agents, failures):
     error = Gemini.end(0, "error", error={"message": "[API Error: Bad\nrequest]"})
     agents.run("gemini", [Gemini.start(), ["stderr", "Error\n  at send (file.js:1:2)"], error, ["exit", 144]])
-    assert failures == ["Gemini CLI: [API Error: Bad request]", None]
+    assert failures == ["Gemini CLI: [API Error: Bad request]", None, "other"]
 
 
 def test_a_limit_that_only_qwens_saved_file_tells_of_is_a_limit(agents, failures):
     error = {"event.name": "qwen-code.api_error", "error_message": "Slow down.", "status_code": 429}
     saved = save("qwen", [{"type": "system", "systemPayload": {"uiEvent": error}}])
     agents.run("qwen", [Qwen.start(), saved, ["exit", 1]], flags=("--limit-wait", "7m"))
-    assert failures == ["Qwen Code: Slow down.", 420]
+    assert failures == ["Qwen Code exited with code 1. Its last error: Slow down.", 420, "limit"]
 
 
 def test_text_that_is_not_unicode_or_holds_terminal_codes_is_recorded_and_shown_safely(agents):
@@ -224,7 +229,7 @@ def test_a_usage_limit_is_waited_out_until_its_reset_time(agents, failures, pres
 
 def test_a_program_that_retries_a_limit_until_the_timeout_has_met_a_limit(agents, failures):
     retry = {"type": "error", "message": "Reconnecting... 1/5 (429 Too Many Requests)"}
-    agents.run("codex", [Codex.start(), retry, ["hang"]], flags=("--turn-timeout", "2s", "--limit-wait", "7m"))
+    agents.run("codex", [Codex.start(), retry, ["hang"]], flags=("--turn-timeout", "1s", "--limit-wait", "7m"))
     assert failures[1] == 420
 
 
@@ -280,3 +285,101 @@ def test_a_program_that_is_not_installed_is_named(cli, agents):
         patch.setenv("PATH", str(agents.home))
         done = cli("run", "Fix it", "--preset", "gemini", "--check", "other")
     assert (done.code, "Install Gemini CLI" in done.err) == (2, True)
+
+
+def refused(status, message):
+    return [Claude.start(), Claude.end(0, is_error=True, api_error_status=status, result=message), ["exit", 1]]
+
+
+def resumes(agents):
+    return ["--resume" in start["arguments"] for start in agents.starts]
+
+
+@pytest.mark.parametrize("preset", STREAMS)
+def test_a_program_that_gives_its_result_and_never_exits_has_finished(cli, agents, monkeypatch, preset):
+    monkeypatch.setattr(report, "EXIT_SECONDS", 0.0)
+    agents.run(preset, [*STREAMS[preset], ["hang"], ["shell", "touch woke"]])
+    assert (cli.goal["turnCount"], len(agents.starts), Path("woke").exists()) == (1, 1, False)
+
+
+def test_a_program_may_wait_for_its_background_tasks_after_its_result(agents, monkeypatch):
+    monkeypatch.setattr(report, "EXIT_SECONDS", 0.0)
+    tasks = {"type": "system", "subtype": "background_tasks_changed", "tasks": [{"task_id": "b1"}]}
+    later = [["shell", "sleep 0.3"], Claude.reply("m2", text("The build is done.")), {**tasks, "tasks": []}, ["hang"]]
+    agents.run("claude", [*claude_run(tasks), *later])
+    assert recorded()[-1].content == "The build is done."
+
+
+@pytest.mark.parametrize(("status", "message"), [(529, "Overloaded"), (503, "No."), (429, "Slow down.")])
+def test_an_outage_or_a_limit_is_a_wait_that_keeps_the_session(agents, failures, status, message):
+    agents.run("claude", claude_run(), refused(status, message), flags=TWO_TURNS)
+    assert (failures[2], resumes(agents)) == ("limit" if status == 429 else "outage", [False, True])
+
+
+def test_an_empty_balance_pauses_at_once_with_the_cause(cli, agents):
+    agents.run("claude", refused(429, "Your credit balance is too low."))
+    assert (cli.goal["pauseKind"], len(agents.starts)) == ("no_credit", 1)
+    assert "balance is too low" in cli.goal["lastReason"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "kind"),
+    [
+        ("API Error: 529 Overloaded", "outage"),
+        ("ERROR: You have hit your usage limit.\ntokens used\n12", "limit"),
+        ("Credit balance is too low", "no_credit"),
+        ("I added the rate limit, and answer 429.\nKeyError: 'x'", "other"),
+    ],
+)
+def test_the_last_error_of_a_plain_agent_is_read_as_a_providers(cli, failures, printed, kind):
+    cli("run", "Fix it", "--check", "false", "--agent", shlex.join(["sh", "-c", 'echo "$0"; exit 1', printed]))
+    assert failures[2] == kind
+
+
+def test_a_session_that_is_too_long_is_dropped_in_the_same_turn(cli, agents):
+    agents.run("claude", claude_run(), refused(400, "Prompt is too long"), claude_run(), flags=TWO_TURNS)
+    assert (resumes(agents), cli.goal["turnCount"]) == ([False, True, False], 2)
+
+
+def test_a_session_that_keeps_failing_is_dropped_before_the_goal_pauses(cli, agents):
+    broken = refused(400, "A block is malformed.")
+    agents.run("claude", claude_run(), broken, broken, [Claude.start("new"), Claude.end(1)], flags=TWO_TURNS)
+    assert (resumes(agents), cli.goal["turnCount"]) == ([False, True, True, False], 2)
+
+
+def test_with_fresh_session_no_turn_resumes(cli, agents):
+    runs = [Codex.start("one"), Codex.end(1)], [Codex.start("two"), Codex.end(1)]
+    agents.run("codex", *runs, flags=(*TWO_TURNS, "--fresh-session"))
+    assert (["resume" in start["arguments"] for start in agents.starts], cli.goal["tokensUsed"]) == ([False] * 2, 2100)
+
+
+@pytest.mark.parametrize(("preset", "is_escaped"), [("gemini", True), ("qwen", True), ("claude", False)])
+def test_an_at_sign_is_escaped_for_a_program_that_would_replace_the_word(agents, preset, is_escaped):
+    agents.run(preset, STREAMS[preset], objective=("Use @cache, and mail a@b.example",))
+    prompt = agents.starts[0]["prompt"]
+    assert (r"Use \@cache, and mail a\@b.example" in prompt, "backslash" in prompt) == (is_escaped, is_escaped)
+
+
+@pytest.mark.parametrize(
+    ("source", "variable", "said"),
+    [
+        ("ANTHROPIC_API_KEY", "OTHER", ["the API key from ANTHROPIC_API_KEY"]),
+        ("none", "OTHER", ["your subscription"]),
+        ("none", "CLAUDE_CODE_USE_BEDROCK", []),
+    ],
+)
+def test_the_run_says_once_how_the_agent_is_billed(agents, monkeypatch, source, variable, said):
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    monkeypatch.setenv(variable, "1")
+    done = agents.run("claude", [{**Claude.start(), "apiKeySource": source}, Claude.end(1)], flags=TWO_TURNS)
+    assert re.findall(r"billed to (.*)\.", done.out) == said
+    with open_store(GoalLocation("", "default").target) as store:
+        assert is_subscription(Runtime(store, "default")) is (said == ["your subscription"])
+
+
+@pytest.mark.parametrize("stream", ["stderr", "stdout", "result"])
+def test_no_part_of_a_secret_is_left_where_a_reason_is_cut(agents, failures, monkeypatch, stream):
+    monkeypatch.setenv("SERVICE_TOKEN", secret := "QZJ" * 200)
+    runs = {"result": refused(400, secret), "stdout": [["stdout", secret]], "stderr": [["stderr", secret], ["exit", 1]]}
+    agents.run("claude", runs[stream])
+    assert ("QZJ" in failures[0], "SERVICE_TOKEN" in failures[0]) == (False, True)
