@@ -1,5 +1,6 @@
 """Listing by tenant and by age, pruning, and hearing a whole store."""
 
+import io
 import time
 from datetime import UTC, datetime
 
@@ -142,3 +143,29 @@ def test_a_stores_listener_hears_every_key_until_it_is_removed(store):
     remove()
     create(store, "c")
     assert heard == ["own", "a", "b"]
+
+
+def test_usage_is_summed_by_prefix_and_period_without_loading_a_conversation(any_store, monkeypatch):
+    def spend(key, days_ago, usage):
+        with monkeypatch.context() as patch:
+            patch.setattr("time.time", lambda: now - days_ago * DAY)
+            runtime = goalkit.Runtime(any_store, key, verifier=lambda _: goalkit.Verdict(True, "Yes.", tokens=7))
+            runtime.next_goal("Work")
+            goalkit.run(runtime, lambda turn: turn.call("update_goal", DONE) and usage)
+
+    now = time.time()
+    spend("acme/1", 40, goalkit.Usage(100, 50, 10, usd=0.1))
+    spend("acme/1", 2, goalkit.Usage(200, 0, 20, usd=0.2))
+    spend("acme/2", 1, 1000)
+    spend("acmex/1", 1, goalkit.Usage(usd=5))
+    goalkit.export_conversation(any_store, "acme/1", file := io.BytesIO())
+    goalkit.import_conversation(any_store, io.BytesIO(file.getvalue()), key="copy/1")
+    monkeypatch.setattr(type(any_store), "load", None)
+
+    whole = goalkit.Usage(300, 50, 30, other_tokens=1021, usd=0.3, unpriced_tokens=1021)
+    assert goalkit.sum_usage(any_store, prefix="acme/") == whole
+    assert goalkit.sum_usage(any_store, prefix="acme/", since=now - 2 * DAY, until=now - DAY).total_tokens == 227
+    assert goalkit.sum_usage(any_store, prefix="acme/2") == goalkit.Usage(other_tokens=1007)
+    assert goalkit.sum_usage(any_store, prefix="copy/").usd == 0.3
+    assert goalkit.sum_usage(any_store).usd == 5.6
+    assert goalkit.sum_usage(any_store, prefix="%") == goalkit.Usage()

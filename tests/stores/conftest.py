@@ -45,7 +45,7 @@ def own_cluster():
         cluster.control("stop")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def standby(own_cluster):
     """A server in recovery, made from a copy of `own_cluster`, with goalkit's tables in it."""
     goalkit.open_store(own_cluster.url).close()

@@ -2,43 +2,38 @@
 
 import asyncio
 import io
-import subprocess
-import sys
+import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import goalkit
+from goalkit.stores.format.parts import Document
 from goalkit.testing import ScriptedVerifier
+from tests.stores.databases import forked
 from tests.stores.proxy import Proxy
 
-# It works up to the phase that it is given, says so, and waits there to be killed.
-DOOMED = """
-import sys, goalkit
-target, phase = sys.argv[1:]
 
-def reach(here):
-    if here == phase:
-        print("there", flush=True)
-        sys.stdin.read()
+def work_until_killed(target, phase):
+    def reach(here):
+        if here == phase:
+            os.kill(os.getpid(), signal.SIGKILL)
 
-store = goalkit.open_store(target)
-runtime = goalkit.Runtime(
-    store, "chat", verifier=lambda _: reach("verifying"), checkpointer=lambda _: reach("checkpointing")
-)
-runtime.create("Work")
-turn = runtime.begin_turn()
-turn.record_messages([{"role": "assistant", "content": f"step {number}"} for number in range(1, 91)])
-turn.spend(7)
-reach("running")
-if phase == "verifying":
-    turn.call("update_goal", {"status": "complete", "reason": "Done."})
-if phase == "waiting":
-    turn.call("wait_goal", {"seconds": 3600, "reason": "The build is slow."})
-turn.finish()
-reach(phase)
-"""
+    hooks = {"verifier": lambda _: reach("verifying"), "checkpointer": lambda _: reach("checkpointing")}
+    runtime = goalkit.Runtime(goalkit.open_store(target), "chat", **hooks)
+    runtime.create("Work")
+    turn = runtime.begin_turn()
+    turn.record_messages([{"role": "assistant", "content": f"step {number}"} for number in range(1, 91)])
+    turn.spend(7)
+    reach("running")
+    if phase == "verifying":
+        turn.call("update_goal", {"status": "complete", "reason": "Done."})
+    if phase == "waiting":
+        turn.call("wait_goal", {"seconds": 3600, "reason": "The build is slow."})
+    turn.finish()
+    reach(phase)
 
 
 def causes(runtime):
@@ -56,10 +51,7 @@ def causes(runtime):
     ],
 )
 def test_a_worker_killed_in_any_phase_is_taken_over(durable_target, phase, status, turn_count, ending, begins):
-    command = [sys.executable, "-c", DOOMED, durable_target, phase]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
-        assert worker.stdout.readline() == "there\n"
-        worker.kill()
+    assert os.waitpid(forked(work_until_killed, durable_target, phase), 0)[1] == signal.SIGKILL
     with goalkit.open_store(durable_target) as store:
         runtime = goalkit.Runtime(store, "chat", verifier=ScriptedVerifier(True))
         assert (runtime.goal.open_turn is None) == (phase in ("waiting", "ready"))
@@ -194,6 +186,14 @@ def test_a_shared_commit_whose_connection_is_lost_lands_once(scene, events):
 
     assert asyncio.run(main()) == [2, 2]
     assert scene.texts().count("mine") == 1
+
+
+@pytest.mark.parametrize("mark", [b"mine", b"COMMIT\0"])
+def test_commits_made_together_whose_connection_is_lost_land_once(scene, mark):
+    first, second = (Document(name, str.encode, bytes.decode) for name in ("first", "second"))
+    scene.proxy.on_request(mark, lambda deliver, _: deliver())
+    heads = scene.store.commit_together([("chat", document, None, "mine", [], 0) for document in (first, second)])
+    assert heads == [scene.direct.load("chat", document, None) for document in (first, second)]
 
 
 def test_a_delete_whose_reply_is_lost_spares_the_next_conversation(scene):

@@ -9,9 +9,15 @@ import pytest
 
 import goalkit
 from goalkit.stores.format.parts import Document
-from goalkit.stores.poller import POLL_SECONDS, Poller, Watch
+from goalkit.stores.poller import Poller, Watch
 
 MAIN = Document("main", str.encode, bytes.decode)
+POLL_SECONDS = 0.03
+
+
+@pytest.fixture(autouse=True)
+def quick_polls(monkeypatch):
+    monkeypatch.setattr("goalkit.stores.poller.POLL_SECONDS", POLL_SECONDS)
 
 
 def test_sleeping_goals_share_one_query_and_only_the_changed_one_wakes(any_store, monkeypatch):
@@ -69,8 +75,7 @@ def test_a_wait_ends_at_its_time_and_then_the_thread_does(store):
         assert not thread.is_alive()
 
 
-def test_sleepers_sleep_through_an_outage_and_wake_at_any_other_failure(monkeypatch):
-    monkeypatch.setattr("goalkit.stores.poller.POLL_SECONDS", 0.001)
+def test_sleepers_sleep_through_an_outage_and_wake_at_any_other_failure():
     codes = ["store_too_new", "store_unreachable", "store_unreachable"]
 
     def read_stamps(documents):

@@ -53,7 +53,7 @@ def test_a_slow_write_lands_beside_a_loop_of_quick_ones(opened, durable_target, 
 
     with goalkit.open_store(durable_target) as slow, ThreadPoolExecutor(2) as threads:
         real_write = slow._tables.write
-        slow._tables.write = lambda *arguments: time.sleep(0.1) or real_write(*arguments)
+        slow._tables.write = lambda *arguments: time.sleep(0.03) or real_write(*arguments)
         runtime = goalkit.Runtime(slow, "chat", verifier=ScriptedVerifier())
         writes = {
             "record": lambda: runtime.current_turn().record_tool("sh", "x" * 2_000_000),

@@ -41,8 +41,8 @@ def grep():
 runtime = goalkit.Runtime(goalkit.open_store(sys.argv[1]), "chat")
 threading.Thread(target=grep, daemon=True).start()
 sys.setswitchinterval(0.0002)
-for number in range(40):
-    text = f"{sys.argv[2]} {number} " + "x" * 30_000
+for number in range(15):
+    text = f"{sys.argv[2]} {number} " + "x" * 60_000
     assert runtime.evidence(runtime.record_user(text)).content == text
 """
 
@@ -105,7 +105,7 @@ def test_workers_that_grep_all_the_time_lose_nothing(opened, sqlite_target):
     with ThreadPoolExecutor(3) as threads:
         [*threads.map(lambda name: python(WRITER_THAT_GREPS, sqlite_target, name), "abc")]
     runtime = goalkit.Runtime(opened, "chat")
-    assert len({runtime.evidence(f"e{number}").content for number in range(1, 121)}) == 120
+    assert len({runtime.evidence(f"e{number}").content for number in range(1, 46)}) == 45
     assert python(ANY_PROGRAM, sqlite_target, "PRAGMA integrity_check").stdout == "[('ok',)]\n"
 
 

@@ -3,6 +3,7 @@ import io
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -205,3 +206,44 @@ def test_a_listing_steps_over_no_conversation_that_it_leaves_out(sqlite_target, 
         reader.set_progress_handler(lambda: steps.append(None), 1)
         assert len(store._tables.scan("goal", selection, 10)) == 10
     assert len(steps) < 3000
+
+
+def test_finding_work_steps_over_no_goal_that_is_finished_or_waiting(sqlite_target):
+    with goalkit.open_store(sqlite_target) as store:
+        run_sql(
+            sqlite_target,
+            """WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 9999)
+            INSERT INTO documents (key, name, due_at, wake_at) SELECT n, 'goal', nullif(n % 2, 0) * 1e11,
+                nullif(n % 2, 0) * 1e11 FROM numbers""",
+        )
+        goalkit.Runtime(store, "new").create("Work")
+        steps = []
+        [reader] = store._tables._database._connections.idle_readers
+        reader.set_progress_handler(lambda: steps.append(None), 1)
+        assert store.due_keys("", 1e10, 10) == ["new"]
+    assert len(steps) < 200
+
+
+def test_a_new_store_and_all_beside_it_are_its_owners_alone(sqlite_target, tmp_path):
+    with goalkit.open_store(sqlite_target) as store:
+        goalkit.Runtime(store, "chat").create("Work")
+        store.folder_for("chat")
+        assert [path.stat().st_mode & 0o077 for path in tmp_path.iterdir()] == [0] * 4
+
+
+@pytest.mark.parametrize("has_ofd_locks", [True, False])
+def test_no_one_writes_between_anothers_commit_and_the_end_of_its_checkpoint(sqlite_target, has_ofd_locks, monkeypatch):
+    """SQLite's own lock ends with the commit, and its WAL-reset bug needs a write just then."""
+
+    def after_a_commit(writer):
+        assert not writer.in_transaction
+        with pytest.raises(goalkit.StoreError, match="locked"):
+            goalkit.Runtime(other, "chat").create("Work")
+        return True
+
+    monkeypatch.setattr("goalkit.stores.sqlite.connections.BUSY_SECONDS", 0.05)
+    if not has_ofd_locks:
+        monkeypatch.setattr("goalkit.stores.sqlite.locks._are_supported", lambda folder: False)
+    with goalkit.open_store(sqlite_target) as store, goalkit.open_store(sqlite_target) as other:
+        store._tables._database._as_only_writer(after_a_commit, time.monotonic())
+        assert goalkit.Runtime(other, "chat").create("Work").status == "active"
