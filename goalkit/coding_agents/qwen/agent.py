@@ -17,6 +17,12 @@ from goalkit.coding_agents.events import Retrying, Spent, StreamEvent
 from goalkit.coding_agents.qwen.readers import INJECTIONS, QwenSaved, QwenStream, tidied
 from goalkit.coding_agents.saved import SavedGapFiller, home_folder
 
+# Safe mode ignores a list of allowed tools. A sub-agent may have more permissions than its parent.
+_NOT_FOR_A_JUDGE = (
+    "run_shell_command,edit,write_file,agent,list_agents,send_message,skill,tool_call,tool_search,web_fetch,"
+    "enter_worktree,exit_worktree,cron_create,cron_delete,loop_wakeup,record_artifact,report_findings"
+)
+
 
 class _Acp(AcpDialect, GapFiller):
     def gap_filler(self, environment: Mapping[str, str], session: str) -> GapFiller:
@@ -34,7 +40,7 @@ class Qwen(CodingAgent):
     acp = _Acp()
     project_files = ("QWEN.md", "AGENTS.md", ".qwen", ".qwenignore", ".mcp.json")
     # With nobody to ask, the default mode denies each tool that needs approval.
-    judge = JudgeSetup(("--safe-mode", "--approval-mode", "default", "--core-tools", "read_file,grep_search,glob"))
+    judge = JudgeSetup(("--safe-mode", "--approval-mode", "default", "--exclude-tools", _NOT_FOR_A_JUDGE))
     model_flags = ("--model", "-m", "--auth-type", "--openai-base-url", "--openai-api-key")
 
     def command(self, start: Sequence[str], launcher: Path | None, session: str | None) -> list[str]:
