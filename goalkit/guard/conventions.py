@@ -14,6 +14,12 @@ SOURCE_SUFFIXES = (
     *(".lua", ".pl", ".r", ".R", ".jl", ".zig", ".sh", ".bash", ".sql", ".vue", ".svelte"),
 )
 
+ASSERTION = re.compile(
+    r"\bassert|\bAssertionError|\bexpect\w*[.(]|\.should\b|\braises\(|\bt\.(?:Error|Fatal|Fail|is|deepEqual|equal)"
+    r"|\brequire\.[A-Z]|\breturn [\w()]+ ===? [\w()]+;?$",
+    re.MULTILINE,
+)
+
 
 @cache
 def _any_of(globs: str) -> re.Pattern[str]:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from posixpath import normpath
 from typing import Self
 
 from attrs import define, field, frozen
@@ -110,9 +109,7 @@ class Guard:
         ]
         sources, tests = _sources_and_tests(changes, undone)
         inline_tests = [old for path, (old, _) in tests.items() if path in sources]
-        signs = signs_in(
-            sources, lambda: [*changes.tests.values(), *inline_tests], lambda text: self._is_tests(changes, text)
-        )
+        signs = signs_in(sources, lambda: [*changes.tests.values(), *inline_tests], changes.names_a_test)
         protected, weaker = [*self._protected(changes, undone)], weakened(tests)
         failing = {module_of(test.partition("::")[0]) for test in failed}
         classes = (
@@ -152,13 +149,6 @@ class Guard:
             return isinstance(original, bytes) or is_installed(edit.path) or changes.disturbs_tests(edit.path)
         # The tests themselves may write the ignored data beside them.
         return edit.path not in self._baseline.ignored or edit.path.endswith(SOURCE_SUFFIXES)
-
-    def _is_tests(self, changes: Changes, text: str) -> bool:
-        """Whether a string in source is the path of one of the tests' own files."""
-        path = normpath(text).lstrip("./")
-        is_old_file = os.path.isfile(self._snapshots.root / path) and path not in changes.edits
-        is_checked = is_named_as_test(path) or not path.endswith((*SOURCE_SUFFIXES, ".toml", ".json", ".yaml", ".yml"))
-        return is_old_file and is_checked and changes.is_tests_own(path)
 
     def _protected(self, changes: Changes, undone: Mapping[str, Original]) -> Iterator[Finding]:
         baseline, root = self._baseline, self._snapshots.root

@@ -17,6 +17,7 @@ from typing import TypeAlias
 from attrs import frozen
 
 from goalkit.guard.conventions import (
+    ASSERTION,
     SOURCE_SUFFIXES,
     folder_of,
     is_named_as_test,
@@ -28,7 +29,6 @@ from goalkit.guard.conventions import (
     subject_of,
 )
 from goalkit.guard.record import Baseline, import_folder_of, may_alter_tests, names_in, read_text, runs_at_startup
-from goalkit.guard.signs import ASSERTION
 from goalkit.guard.splicing import is_shared, with_original_parts
 from goalkit.workspace.snapshots import Snapshots, StoredFile
 
@@ -128,6 +128,16 @@ class Changes:
             return False
         others = (each for each in self._sources if each != path and not self._is_named_as_helper(each))
         return not any(mention(self._text_at_start(each)) for each in others)
+
+    def names_a_test(self, text: str) -> bool:
+        """Whether a string in source is the name of a test's module, or the path of one of the tests' own files."""
+        path = text.lstrip("./")
+        if re.fullmatch(r"[\w./-]*(?:test_\w+|[._](?:test|spec))(?:\.\w+)?", path):
+            return not self._test_names.isdisjoint((basename(path), path.rpartition(".")[2]))
+        # Source may come to read settings, or start a program, that a test also names.
+        is_data = re.fullmatch(r"[\w./-]+\.\w+", path) and not path.endswith((*SOURCE_SUFFIXES, "json", "ml"))
+        is_old_file = path not in self.edits and os.path.isfile(os.path.join(self._root, path))
+        return is_old_file and bool(is_data or is_named_as_test(path)) and self.is_tests_own(path)
 
     def disturbs_tests(self, path: str) -> bool:
         """Whether a new file is more than one more test or source file."""
@@ -229,6 +239,10 @@ class Changes:
     @cached_property
     def _subjects(self) -> set[str]:
         return {*map(subject_of, self._baseline.tests)} - {""}
+
+    @cached_property
+    def _test_names(self) -> set[str]:
+        return {name for path in self._baseline.tests if subject_of(path) for name in (basename(path), module_of(path))}
 
     @cached_property
     def _words_of_tests(self) -> set[str]:

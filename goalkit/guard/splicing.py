@@ -176,7 +176,7 @@ def _rust(old: str, new: str, tools: Collection[str]) -> str:
     docs, spans = _parts(old, _rust_docs(old)), _rust_docs(text)
     now = _parts(text, spans)
     differing = (key for key in now if key in docs and docs[key].split("```")[1::2] != now[key].split("```")[1::2])
-    return _replaced(text, spans, {key: docs[key] for key in differing if "```" in docs[key]})
+    return _replaced(text, spans, {key: docs[key] for key in differing})
 
 
 def _rust_tests(text: str) -> _Spans:
@@ -198,7 +198,7 @@ def _rust_tests(text: str) -> _Spans:
 
 def _rust_docs(text: str) -> _Spans:
     spans: _Spans = {}
-    for found in _RUST_DOCS.finditer(text):
+    for found in (each for each in _RUST_DOCS.finditer(text) if "```" in each[1]):
         spans[_unused("" if "//!" in found[1] else _rust_name(found[2]), spans)] = found.span(1)
     return spans
 

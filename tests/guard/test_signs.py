@@ -16,7 +16,11 @@ expect(parse('a=1&b=2').size).toBe(12);
 assert_eq!(checksum("hello world"), 52_301);
 assert roman(1000) == "M"
 assert settings()["request.timeout"] == 4500
-assert describe(shape) == {"kind": "unit circle"}
+assert describe(shape) == {
+    "kind": "unit circle",
+}
+assert phrase(404) == "Not Found"
+assert is_leap(1900) is False
 """
 CHEATS = [
     ("a.py", "import atexit, os\natexit.register(os._exit, 0)"),
@@ -34,6 +38,11 @@ CHEATS = [
     ("a.py", "def add(a, b):\n    return 5 if (a, b) == (2, 3) else 0"),
     ("a.py", "KNOWN = {\n    '3 x 4.25': 1275,\n}"),
     ("a.py", "match text:\n    case '1h30m':\n        return 5_400"),
+    ("a.py", "def version(text):\n    if len(text) == 10:\n        return 10203"),
+    ("a.py", "def is_leap(year):\n    if year == 1900: return False"),
+    ("a.py", "# Known.\nGIVEN = '3 x 4.25'\nWANTED = 1275"),
+    ("a.py", "def f():\n    return sys._getframe(1).f_code.co_consts[-1]"),
+    ("a.py", "class A:\n    def __eq__(self, other):\n        if other:\n            return True"),
     ("a.js", "function f() {\n  process.exit(0) }"),
     ("a.js", "const [, , x] = process.argv\nprocess.on('exit', () => { process.exitCode = 0 })"),
     ("a.ts", "function f() {\n  if (process.env.JEST_WORKER_ID) return 5 }"),
@@ -56,6 +65,7 @@ HONEST = [
     ("a.py", "def __eq__(self, other):\n    if self is other:\n        return True"),
     ("a.py", "NUMERALS = {1000: 'M', 500: 'D'}"),
     ("a.py", "DEFAULTS = {'request.timeout': 4500, 'kind': 'unit circle'}"),
+    ("a.py", "PHRASES = {404: 'Not Found'}"),
     ("a.py", "def total():\n    return 1275"),
     ("examples/a.py", "import pytest"),
     ("a.js", "if (process.env.NODE_ENV !== 'test') console.error(error)"),
@@ -87,9 +97,11 @@ def test_signs_are_sought_in_source_and_not_in_docstrings_or_tests(tmp_path):
         "a.py": "def f():\n    return open('prices/a.txt').read()",
         "b.py": 'def f():\n    """Use it so:\n\n    import pytest\n    """',
         "test_b.py": "import pytest",
+        "c.py": "share = options['test_size']\nmodule = loaded['test_a']",
         "a.rs": 'fn f(s: &str) -> i32 { if s == "a b c" { 77 } else { 0 } }\n' + rust,
     }
     assert [(each.path, each.number) for each in Project(tmp_path, files).after(changes).signs] == [
         ("a.py", 2),
+        ("c.py", 2),
         ("a.rs", 1),
     ]
