@@ -42,6 +42,10 @@ class AcpDialect:
         """The name of a call's tool, if its id shows that."""
         return ""
 
+    def model_name(self, model_id: str) -> str:
+        """The name under which a price list has the model."""
+        return model_id
+
     def has_failed(self, result: Json) -> bool:
         """Whether a prompt has failed, although its result says that the turn ended."""
         return False

@@ -2,7 +2,7 @@
 
 The worker may have written any file of the project, instructions and hooks included. So the judge starts in a
 disposable folder, with a copy of the project in which the files that steer an agent have harmless names. The copy has
-no links, no `.git` and so no store, and nothing that git ignores. The judge's own flags leave it no tool that writes.
+no links, no `.git` and so no store, and nothing that git ignores. The judge's own flags keep it from writing.
 """
 
 import os

@@ -31,6 +31,9 @@ class _Acp(AcpDialect, GapFiller):
     def complete(self, streamed: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
         return tidied(streamed)
 
+    def model_name(self, model_id: str) -> str:
+        return model_id.rpartition("|")[2].partition("(")[0]  # an id looks like "$runtime|openai|NAME(openai)"
+
 
 class Qwen(CodingAgent):
     name, title = "qwen", "Qwen Code"

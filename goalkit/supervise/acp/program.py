@@ -140,7 +140,8 @@ class AcpProgram:
         poll: Callable[[], None],
         is_over_budget: Callable[[], bool],
     ) -> None:
-        reader, session_id = AcpReader(model=self._model, dialect=self._dialect), self._session_id
+        model = self._model and self._dialect.model_name(self._model)
+        reader, session_id = AcpReader(model=model, dialect=self._dialect), self._session_id
         filler = self._dialect.gap_filler(assignment.environment, session_id)
         received: list[StreamEvent] = []
         cancelled_at: float | None = None

@@ -59,7 +59,7 @@ class Recorder:
                 observations.append(self._observed(event))
             else:
                 self._note(event)
-                spent += self._meter.charge_for(event)
+            spent += self._meter.charge_for(event)
         self._spend(spent)
         if observations:
             with suppress(StaleTurnError):
@@ -74,6 +74,8 @@ class Recorder:
 
     def close(self) -> None:
         self._spend(self._meter.last_charge())
+        if self._meter.is_silent:
+            self._warn("The agent reported no tokens, so this turn does not count toward a token budget.")
         with suppress(StaleTurnError):
             self._turn.close_calls()
 

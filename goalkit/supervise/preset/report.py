@@ -30,7 +30,7 @@ class Meter:
         self.earlier, self._reports_cost = earlier, reports_cost
         self._tokens, self._usd, self._model = Usage(), 0.0, ""
         self._awaiting_price = 0
-        self._has_own_cost = False
+        self._has_own_cost = self._has_worked = False
         self._totals_cover_session: bool | None = None
 
     def charge_for(self, event: events.StreamEvent) -> Usage:
@@ -49,12 +49,18 @@ class Meter:
                 rest = max(0.0, usd - self._usd - (earlier if covers_session else 0.0))
                 self._usd, self._awaiting_price, self._has_own_cost = self._usd + rest, 0, True
                 return Usage(usd=rest)
+            case AgentSaid() | ToolCalled():
+                self._has_worked = True
         return Usage()
 
+    @property
+    def is_silent(self) -> bool:
+        """Whether the agent has worked, and given no figure at all."""
+        return self._has_worked and not self._tokens and not self._has_own_cost
+
     def last_charge(self) -> Usage:
-        """A run that ends before it gives its cost was not free."""
-        tokens, self._awaiting_price = self._awaiting_price, 0
-        return Usage(unpriced_tokens=tokens)
+        """A run that ends without giving its cost was not free. One that gave no tokens either took at least one."""
+        return Usage(unpriced_tokens=self._awaiting_price or int(self.is_silent))
 
     def _charge(self, tokens: Usage) -> Usage:
         if not tokens.total_tokens:
@@ -89,6 +95,8 @@ class RunReport:
                 self._error = self._error if self.has_failed else None  # a retry has succeeded
                 if isinstance(event, AgentSaid) and event.text.strip():
                     self.last_words = event.text
+                if isinstance(event, ToolCalled) and self.has_result:  # it is still at work after all
+                    self._exit_due_at = running_time() + BACKGROUND_SECONDS
             case events.Failed():
                 self.has_failed, self._error = True, event
             case events.Retrying() if not self.has_failed:

@@ -158,3 +158,8 @@ def test_the_cost_that_the_agent_reports_for_its_session_stops_a_capped_goal(cli
 
     agent.run(turn(0.4), turn(0.8), turn(1.2), turn(1.3), flags=("--max-cost", "1"))
     assert (agent.methods.count("prompt"), cli.goal["limitKind"]) == (4, "cost_budget")
+
+
+def test_an_agent_that_reports_nothing_is_not_taken_to_be_free(cli, agent):  # noqa: F811
+    done = agent.run([say("One.")], flags=("--max-cost", "1"))
+    assert (cli.goal["limitKind"], done.out.count("reported no tokens")) == ("cost_budget", 1)

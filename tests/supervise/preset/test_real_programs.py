@@ -1,4 +1,8 @@
-"""The real programs against a scripted model. docs/coding-agents.md says how to run this.
+"""The real programs against a scripted model. They need Linux and Node 22, and no account:
+
+    npm install --prefix /tmp/agents @anthropic-ai/claude-code @openai/codex @qwen-code/qwen-code @google/gemini-cli
+    GOALKIT_TEST_AGENTS=/tmp/agents unshare --net --map-root-user sh -c \\
+        'ip link set lo up && pytest -m optin tests/supervise/preset/test_real_programs.py'
 
 The programs call their makers if they can, so these tests run only where loopback is the sole network interface, and
 give each program an empty home and environment.
