@@ -82,9 +82,11 @@ class SavedConversation:
                     yield event
 
     def _note_id(self, event: StreamEvent, *, is_own: bool) -> None:
-        names_one = isinstance(event, SubagentStarted) or (is_own and isinstance(event, SessionStarted))
-        if names_one and is_session_id(event.id) and event.id not in self._ids:
-            self._ids.append(event.id)
+        match event:
+            case SessionStarted() if not is_own:
+                pass
+            case SessionStarted(session) | SubagentStarted(session) if is_session_id(session):
+                self._ids += [] if session in self._ids else [session]
 
     def _subagent_paths(self) -> list[Path]:
         return sorted({*self._agent.subagent_files(self._path, self._ids)} - {self._path})

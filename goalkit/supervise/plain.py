@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from goalkit.core.text import UTF8
+from goalkit.core.usage import Usage
 from goalkit.process.running import run_process
 from goalkit.providers.errors import ErrorKind, ProviderError, read_error
 from goalkit.secrets import secret_hider
@@ -39,6 +40,8 @@ class PlainProgram:
         )
         words = without_echo(outcome.output, secret_hider()(assignment.prompt))
         assignment.turn.record_assistant(words)
+        if (goal := assignment.runtime.goal) and goal.budget.usd is not None:
+            assignment.turn.spend(Usage(unpriced_tokens=1))  # the cost is unknown, which is not the same as free
         if limit := self._usage_limit(words[-_SEARCHED_CHARS:]):
             return limit
         if outcome.passed:

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from goalkit.coding_agents.agent import SERVER_NAME, AcpDialect, CodingAgent, GapFiller, JudgeSetup, missing
@@ -56,8 +58,11 @@ class Codex(CodingAgent):
         return _GapFiller(self, environment, session)
 
     def subagent_files(self, conversation: Path, session_ids: Sequence[str]) -> Iterable[Path]:
-        sessions = conversation.parent.parent.parent.parent  # it holds a folder for each year, month and day
-        return (path for session in session_ids for path in sessions.glob(f"*/*/*/rollout-*-{session}.jsonl"))
+        sessions = conversation.parent.parent.parent.parent
+        for session in session_ids:
+            if not conversation.stem.endswith(session):
+                with suppress(FileNotFoundError):
+                    yield _rollout(sessions, session)
 
     def _chooses_model(self, flag: str, value: str) -> bool:
         return flag not in ("--config", "-c") or bool(re.match(r"model(?:=|_provider|_reasoning)", value))
@@ -84,6 +89,14 @@ class _GapFiller(SavedGapFiller):
     def _files_of(self, session: str, environment: Mapping[str, str]) -> Iterable[Path]:
         folder = Path(environment.get("CODEX_HOME") or home_folder(environment) / ".codex")
         return folder.glob(f"sessions/*/*/*/rollout-*-{session}.jsonl")
+
+
+@lru_cache
+def _rollout(sessions: Path, session: str) -> Path:
+    """The file of a session. A file that was found is remembered, because there is a folder to search for each day."""
+    for path in sessions.glob(f"*/*/*/rollout-*-{session}.jsonl"):
+        return path
+    raise FileNotFoundError(session)
 
 
 AGENT = Codex()

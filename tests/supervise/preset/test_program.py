@@ -336,6 +336,11 @@ def test_the_last_error_of_a_plain_agent_is_read_as_a_providers(cli, failures, p
     assert failures[2] == kind
 
 
+def test_a_plain_agent_is_not_taken_to_be_free(cli):
+    cli("run", "Fix it", "--check", "false", "--agent", "echo Hm.", "--max-cost", "5")
+    assert cli.goal["limitKind"] == "cost_budget"
+
+
 def test_a_session_that_is_too_long_is_dropped_in_the_same_turn(cli, agents):
     agents.run("claude", claude_run(), refused(400, "Prompt is too long"), claude_run(), flags=TWO_TURNS)
     assert (resumes(agents), cli.goal["turnCount"]) == ([False, True, False], 2)
