@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from goalkit.core import approvals, outages, stops
-from goalkit.core.budget import LimitKind, charge, left, overdrawn
+from goalkit.core.budget import LimitKind, charge, left
 from goalkit.core.catalog import catalog_of, extend
 from goalkit.core.checkpoint import (
     ListedRecords,
@@ -82,8 +82,8 @@ def finish_turn(state: State, goal: GoalState, running: Running, event: Finish, 
         recent=(*streaks.recent, activity)[-limits.idle_history :],
     )
     meter = evolve(charge(goal.meter, Payer.AGENT, event.tokens), turns=goal.meter.turns + 1)
-    if start.overdrawn and any(kind in start.overdrawn for kind in overdrawn(meter, event.at)):
-        meter = evolve(meter, hand_offs=limits.hand_off_attempts)  # a hand-off that finished is not tried again
+    if start.overdrawn and meter.hand_offs:  # a hand-off that finished is not tried again, unless a new grant came
+        meter = evolve(meter, hand_offs=limits.hand_off_attempts)
     goal = evolve(goal, meter=meter, streaks=streaks, prompt_notes=PromptNotes(pending.advice, unread))
     if goal.approvals:
         goal = evolve(goal, approvals=approvals.after_turn(goal.approvals, start.id, bool(start.overdrawn)))

@@ -8,14 +8,14 @@ from tests.explorer import page, scopes
 from tests.explorer.checks import Violation
 from tests.explorer.search import explore
 
-_ROW = "{:<10}{:>10}{:>13}{:>11}{:>9}"
+_ROW = "{:<13}{:>10}{:>13}{:>11}{:>9}"
 
 
 def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m tests.explorer", description=__doc__)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--deep", action="store_true", help="wider bounds and more moves, in several times as long")
-    mode.add_argument("--write", action="store_true", help="also bring docs/internals/review.md up to date")
+    mode.add_argument("--write", action="store_true", help="also write docs/internals/transitions.md")
     arguments = parser.parse_args(argv)
 
     print(_ROW.format("scope", "states", "transitions", "refusals", "seconds"))
@@ -33,8 +33,7 @@ def main(argv=None):
             graphs.append(graph)
     print(_ROW.format("all", *(f"{sum(column):,}" for column in zip(*sizes, strict=True))))
     if arguments.write:
-        text = page.rewritten(page.PAGE.read_text(encoding="utf-8"), page.parts_of(graphs))
-        page.PAGE.write_text(text, encoding="utf-8")
+        page.PAGE.write_text(page.text_of(graphs), encoding="utf-8")
     return 0
 
 

@@ -6,16 +6,29 @@ long it has to go, and of a record's number how far it is from the newest. The s
 keys, so a wrong key could hide a fault but not invent one; `search` also tests that merged worlds behave alike.
 """
 
+from goalkit import Limits
 from goalkit.core.budget import left
-from goalkit.core.goal import open_turn_of
-from goalkit.core.state import Blocked, Checkpointing, Deferred, InReview, Paused, Running, Verifying, Withdrawn
+from goalkit.core.goal import open_turn_of, rest_of
+from goalkit.core.hot import evolve
+from goalkit.core.state import (
+    AwaitingApproval,
+    Blocked,
+    Checkpointing,
+    Deferred,
+    InReview,
+    Paused,
+    Running,
+    Verifying,
+    Withdrawn,
+)
+from goalkit.core.usage import Payer
 from goalkit.core.waiting import BackingOff, Waiting
 
 
 def key_of(world, scope):
     goal_state = world.goal_state
     if goal_state is None:
-        return world.limits, bool(world.state.standing_record)
+        return world.limits, bool(world.state.standing_record), world.detours
     meter, catalog, streaks = goal_state.meter, goal_state.catalog, goal_state.streaks
     return (
         world.limits,
@@ -33,11 +46,24 @@ def key_of(world, scope):
         streaks.stall.streak,
         streaks.unchanged_turns,
         streaks.limit_wait_seconds,
-        tuple([(turn.results_digest, turn.prose_digest, turn.workspace) for turn in streaks.recent] or [(0, 0, None)]),
+        streaks.outage_seconds,
+        streaks.back_offs,
+        meter.hand_offs,
+        meter.unpriced_model is None,
+        world.detours,
+        (goal_state.lease, world.is_released) if open_turn_of(goal_state) else None,
+        tuple([(each.digest, each.status, each.started_in_turn == world.worker) for each in goal_state.approvals]),
+        tuple([_rights_of(call.turn_id, world) for call in world.state.open_calls]),
+        scope.limits.lease_seconds < Limits().lease_seconds and _silence(world),
+        tuple(
+            [(turn.results_digest, turn.prose_digest, _files(turn, world)) for turn in streaks.recent] or [(0, 0, None)]
+        ),
         goal_state.revision.criteria,
         tuple([(finding.name, finding.met) for finding in goal_state.findings]),
         bool(world.state.standing_record),
-        scope.tries("if silent") and (turn := open_turn_of(goal_state)) and min(2, world.now - turn.last_activity),
+        (scope.tries("if silent") or scope.tries("lease"))
+        and (turn := open_turn_of(goal_state))
+        and min(2, world.now - turn.last_activity),
         scope.tries("bill the") and tuple([payer for worker, payer in world.voided if worker == world.worker]),
         bool(goal_state.prompt_notes.unread),
         streaks.repetition.reason,
@@ -53,10 +79,12 @@ def _phase(phase, world):
             return BackingOff
         case InReview(turn, review):
             return InReview, _finished(turn, world), _proposal(review.proposal)
+        case AwaitingApproval(turn):
+            return AwaitingApproval, _finished(turn, world)
         case Running(start, _, activity, _, pending):
-            unread = any(number >= start.first_record for number in world.goal_state.prompt_notes.unread)
             wishes = _proposal(pending.proposal), pending.ready, _to_go(pending.wait and pending.wait.until, world)
-            return Running, start.overdrawn, len(world.records) - start.first_record, activity, wishes, unread
+            done = len(world.records) - start.first_record, evolve(activity, workspace=_files(activity, world))
+            return Running, start.overdrawn, done, wishes, min(2, len(world.unheard))
         case Verifying(turn, proposal, retry):
             return Verifying, _finished(turn, world), _proposal(proposal), retry
         case Withdrawn(turn):
@@ -64,14 +92,32 @@ def _phase(phase, world):
         case Checkpointing(turn, listing):
             since = min(len(world.records) - listing.last, world.limits.catalog_entries + 1)
             return Checkpointing, _finished(turn, world), listing.kinds[-1], listing.truncated, since
-        case Deferred(turn, proposal):
-            return Deferred, _finished(turn, world), _proposal(proposal)
+        case Deferred(turn, proposal, retry, wait):
+            return Deferred, _finished(turn, world), _proposal(proposal), retry, _to_go(wait and wait.until, world)
         case Paused(kind, deferred):
             return Paused, kind, deferred and _phase(deferred, world)
         case Blocked(blocker):
             return Blocked, _proposal(blocker)
         case _:
             return phase
+
+
+def _files(activity, world):
+    """A repeated change makes trees that were never seen before, so their names do not count."""
+    files = activity.workspace
+    return files if files is None or files.change is None else "repeated"
+
+
+def _rights_of(turn_id, world):
+    return world.working and turn_id == world.worker, (turn_id, Payer.AGENT) in world.voided
+
+
+def _silence(world):
+    """How long ago each sign of life was, up to where more makes no difference, and what was left of the time then."""
+    goal, most = world.goal_state, world.limits.lease_seconds + world.goal_state.meter.grant.seconds
+    turn, rest = open_turn_of(goal), rest_of(goal)
+    last_sign = turn.last_activity if turn else max(world.state.updated_at, rest.until if rest else 0)
+    return min(most, world.now - last_sign), left(goal.meter, last_sign).seconds
 
 
 def _finished(turn, world):

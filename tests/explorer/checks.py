@@ -1,4 +1,4 @@
-"""How a check is declared. Its docstring is its statement in docs/internals/review.md."""
+"""How a check is declared. Its docstring is its statement in docs/internals/transitions.md."""
 
 from collections.abc import Callable
 from enum import Enum, auto

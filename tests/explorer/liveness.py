@@ -5,7 +5,7 @@ from collections import defaultdict
 from goalkit import Proposal
 from goalkit.core import commands, endings, events, turns
 from goalkit.core.proposal import ProposalStatus
-from goalkit.core.state import Blocked, InReview, Limited, Paused, Running, Stopped
+from goalkit.core.state import AwaitingApproval, Blocked, InReview, Limited, Paused, Running, Stopped
 from goalkit.core.transition import Transition, Verify
 from tests.explorer.checks import Subject, Violation, check
 from tests.explorer.moves import MOVES
@@ -34,9 +34,13 @@ def every_run_stops(graph):
 
 @check(Subject.STATE, commands.apply_command)
 def every_stop_can_be_left(world, step):
-    """A decision ends a review. From any other stop but `complete`, one or two resumes lead to a running turn."""
+    """Decisions end a review or a wait for approval. From any other stop but `complete`, resumes lead to a turn."""
     if isinstance(world.phase, InReview):
         return not isinstance(_after(world, MOVES["refuse"](world), step).phase, InReview)
+    if isinstance(world.phase, AwaitingApproval):
+        for _ in world.goal_state.approvals:
+            world = _after(world, MOVES["forbid the call"](world), step)
+        return not isinstance(world.phase, AwaitingApproval)
     if not isinstance(world.phase, Paused | Blocked | Limited):
         return True
     # The turn whose verdict is owed ends as usual, and so may end in a stop of its own.
@@ -48,13 +52,14 @@ def every_stop_can_be_left(world, step):
 
 @check(Subject.STATE, turns.apply_turn_event)
 def a_completion_can_reach_the_verifier(world, step):
-    """In every running turn a completion reaches the verifier; after a blocker, once the user's words withdraw it."""
-    if not isinstance(world.phase, Running):
+    """In a turn that asks for no approval, a completion reaches the verifier once the agent has heard the user."""
+    if not isinstance(world.phase, Running) or world.asked:
         return True
     proposal = world.phase.pending.proposal
     if proposal and proposal.blocker_kind:
         world, proposal = _after(world, MOVES["speak"](world), step), None
     if proposal is None:
+        world = _after(world, MOVES["hear"](world), step)
         oldest = tuple(record.ref for record in world.citable[: world.limits.proposal_refs])
         proposal = Proposal(ProposalStatus.COMPLETE, "Done.", oldest)
         world = _after(world, events.Propose(world.now, world.worker, proposal), step)

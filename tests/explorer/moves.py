@@ -7,13 +7,16 @@ from attrs import evolve
 
 from goalkit import BlockerKind, Budget, Claim, Finding, ProofKind, Proposal, Usage, Verdict
 from goalkit.core import events
+from goalkit.core.approvals import Approval
 from goalkit.core.criteria import Criterion
 from goalkit.core.evidence import draft, ref_of
-from goalkit.core.goal import open_turn_of
+from goalkit.core.goal import open_turn_of, pending_approvals
 from goalkit.core.idleness import Workspace
+from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.transition import Checkpoint
 from goalkit.core.usage import Payer
+from goalkit.core.waiting import Trouble
 
 FACT = draft(ProofKind.EXTERNAL_FACT, "1 failed", "sh", "pytest")
 OTHER_FACT = draft(ProofKind.EXTERNAL_FACT, "2 failed", "sh", "pytest")
@@ -23,6 +26,7 @@ CHINESE_FACT = draft(ProofKind.EXTERNAL_FACT, "验" * 300, "sh")
 CONTROL_FACT = draft(ProofKind.EXTERNAL_FACT, "\x01" * 300, "sh")
 PROSE = draft(ProofKind.DELIVERED_OUTPUT, "Done.")
 LONG_PROSE = draft(ProofKind.DELIVERED_OUTPUT, "验" * 166 + "..")  # 500 bytes: just enough not to be idle
+REFUND = draft(ProofKind.EXTERNAL_FACT, "Paid.", "refund", "5")
 WORDS = draft(ProofKind.USER_INPUT, "Go on.")
 
 # The text of every usable claim, and of no other, so that a check need not judge claims a second time.
@@ -96,8 +100,35 @@ def _decide(accepted, worker=lambda w: w.worker):
     return lambda w: events.Decide(w.now, f"review-{worker(w)}", accepted, "Read it.")
 
 
-def _workspace(before, after, check):
-    return lambda w: events.ReportWorkspace(w.now, w.worker, Workspace(before, after, check))
+def _workspace(before, after, check, change=None):
+    return lambda w: events.ReportWorkspace(w.now, w.worker, Workspace(before, after, check, change))
+
+
+def _ask(amount):
+    def ask(w):
+        call = Approval(f"{w.worker}-{len(w.asked)}", "refund", amount, digest=amount)
+        return events.AskApproval(w.now, w.worker, call)
+
+    return ask
+
+
+def _decide_on_a_call(accepted):
+    def decide(w):
+        pending = pending_approvals(w.goal_state) if w.goal_state else ()
+        return events.Decide(w.now, pending[0].id if pending else "none", accepted, "Read it.")
+
+    return decide
+
+
+def _call_a_tool(w):
+    """One call at a time: it takes the place of any that is open."""
+    call = OpenCall("call", "refund", w.worker, 1, 0, 0, False)
+    return events.Observe(w.now, w.worker, (), (), (call,), tuple(range(len(w.state.open_calls))))
+
+
+def _answer_the_call(w):
+    calls = w.state.open_calls
+    return events.Observe(w.now, calls[0].turn_id if calls else "none", (REFUND,), closed=(0,))
 
 
 def _open_id(w):
@@ -125,7 +156,17 @@ MOVES = {
     "approve": _decide(True),
     "refuse": _decide(False),
     "approve an old review": _decide(True, lambda w: w.former_worker),
+    "allow the call": _decide_on_a_call(True),
+    "forbid the call": _decide_on_a_call(False),
+    "erase": lambda w: events.Redacted(w.now),
     # Workers.
+    "begin with a lease": lambda w: events.Begin(w.now, w.next_worker, takeover_after=2, holder="host:1"),
+    "begin over quota": lambda w: events.Begin(w.now, w.next_worker, over_quota="No credit left."),
+    "release": lambda w: events.Release(w.now, w.worker),
+    "hit an outage": lambda w: events.Fail(w.now, w.worker, "Overloaded.", trouble=Trouble.OUTAGE),
+    "hit an empty balance": lambda w: events.Fail(w.now, w.worker, "Pay.", trouble=Trouble.NO_CREDIT),
+    "spend a dollar": lambda w: events.Spend(w.now, w.worker, Usage(usd=1)),
+    "repeat a change": lambda w: _workspace(w.workers, w.workers + 1, None, change=7)(w),
     "take over if silent": lambda w: events.Begin(w.now, w.next_worker, takeover_after=2),
     "heartbeat": lambda w: events.Heartbeat(w.now, w.worker),
     "late heartbeat": lambda w: events.Heartbeat(w.now, w.former_worker),
@@ -144,10 +185,18 @@ MOVES = {
     "take over another turn": lambda w: events.Begin(w.now, w.next_worker, "gone"),
     "finish": lambda w: events.Finish(w.now, w.worker),
     "finish for a token": lambda w: events.Finish(w.now, w.worker, 1),
-    "fail": lambda w: events.Fail(w.now, w.worker, "Overloaded."),
+    "fail": lambda w: events.Fail(w.now, w.worker, "Crashed."),
     "spend": lambda w: events.Spend(w.now, w.worker, 1),
     "advise": lambda w: events.Advise(w.now, w.worker, "See the log."),
     # The agent.
+    "hear": lambda w: events.Hear(w.now, w.worker, w.unheard),
+    "hear the oldest": lambda w: events.Hear(w.now, w.worker, w.unheard[:1]),
+    "ask to refund 5": _ask("5"),
+    "ask to refund 9": _ask("9"),
+    "refund 5": _observe(REFUND),
+    "call a tool": _call_a_tool,
+    "answer the call": _answer_the_call,
+    "fact for a token": lambda w: events.Observe(w.now, w.worker, (FACT,), tokens=1),
     "fact": _observe(FACT),
     "other fact": _observe(OTHER_FACT),
     "five facts": _observe(*[FACT] * 5),
@@ -184,6 +233,7 @@ MOVES = {
     "ask a person": _judged(None),
     "ask a person about the notes": _judged(None, tests=True),
     "verifier raises": lambda w: events.VerifierFailed(w.now, w.worker, "Timeout."),
+    "verifier hits an outage": lambda w: events.VerifierFailed(w.now, w.worker, "Overloaded.", trouble=Trouble.OUTAGE),
     "one claim": _checkpointed(lambda w: (_newest_claim(w),)),
     "all claims": _checkpointed(lambda w: (_newest_claim(w),) * w.limits.claims),
     "no claims": _checkpointed(lambda w: ()),

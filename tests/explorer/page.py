@@ -1,4 +1,4 @@
-"""The generated parts of docs/internals/review.md. Each stands between `<!-- name -->` and `<!-- /name -->`."""
+"""docs/internals/transitions.md, all of which is generated from what the explorer saw."""
 
 import inspect
 import re
@@ -10,11 +10,11 @@ from typing import get_args
 from attrs import fields
 
 from goalkit import Limits
-from goalkit.core import commands, endings, events, review, state, stops, turns, user_words, waiting, workers
+from goalkit.core import approvals, commands, endings, events, review, state, stops, turns, user_words, waiting, workers
 from goalkit.core.goal import status_of
 from tests.explorer.search import CHECKS
 
-PAGE = Path(__file__).parents[2] / "docs" / "internals" / "review.md"
+PAGE = Path(__file__).parents[2] / "docs" / "internals" / "transitions.md"
 PHASES = (NoneType, *get_args(state.Phase))
 
 # For a phase, the function that enters it; for an event, the one that takes it. Then the check on that function.
@@ -31,10 +31,15 @@ _RULES = {
     state.Limited: (stops.limit, "every_stop_can_be_left"),
     state.Complete: (stops.accept, "only_an_accept_finishes"),
     state.InReview: (endings._judged, "a_review_stands_until_it_is_answered"),
-    waiting.BackingOff: (workers.fail, "a_usage_limit_is_waited_out"),
+    waiting.BackingOff: (workers.fail, "the_breakers_count_in_a_row"),
+    state.AwaitingApproval: (endings.finish_turn, "a_question_stands_until_it_is_answered"),
+    events.AskApproval: (approvals.ask, "an_approved_call_runs_once"),
+    events.Hear: (turns.apply_turn_event, "the_user_is_heard"),
+    events.Release: (workers.report_life, "one_turn_is_open_at_most"),
+    events.Redacted: (workers.after_erasure, "a_stale_event_changes_nothing"),
     events.Decide: (review.decide, "a_late_decision_is_refused"),
     events.SetStandingWords: (user_words.set_standing_words, "the_verifier_gets_the_whole_case"),
-    events.Heartbeat: (workers.heartbeat, "work_shows_life"),
+    events.Heartbeat: (workers.report_life, "work_shows_life"),
     events.SpendLate: (workers.spend_late, "all_use_is_counted"),
     events.ReportWorkspace: (turns.apply_turn_event, "an_unchanged_workspace_is_counted"),
     events.Create: (commands.create, "a_command_is_allowed_by_the_status_alone"),
@@ -54,8 +59,8 @@ _RULES = {
     events.CheckpointerFailed: (endings.receive, "the_stall_streak_follows_its_table"),
 }
 _SENDERS = {
-    events.UserEvent: "the user",
-    events.Begin | events.Heartbeat | events.SpendLate: "a worker",
+    events.UserEvent | events.Redacted: "the user",
+    events.Begin | events.Release | events.Heartbeat | events.SpendLate: "a worker",
     events.TurnEvent: "the running turn",
     events.Report: "the worker with the effect",
 }
@@ -63,23 +68,23 @@ _SENDERS = {
 _UNDRAWN = events.Replace | events.Edit | events.Pause | events.Clear
 
 
-def rewritten(text, parts):
-    for name, body in parts.items():
-        start, end = f"<!-- {name} -->\n", f"<!-- /{name} -->"
-        text = f"{text[: text.index(start)]}{start}{body}\n{text[text.index(end) :]}"
-    return text
+_PREFACE = """# The core's phases, events, transitions and invariants
+
+`python -m tests.explorer --write` generates this page by running `step`, and a test fails while it is stale.
+[Reviewing the core](review.md) explains it."""
 
 
-def parts_of(graphs):
+def text_of(graphs):
     outcomes = outcomes_of(graphs)
-    return {
-        "phases": _phases(graphs),
-        "events": _events(),
-        "diagram": _diagram(outcomes),
-        "transitions": _transitions(outcomes),
-        "invariants": _invariants(),
-        "scopes": _scopes(graphs),
+    parts = {
+        "Phases": _phases(graphs),
+        "Events": _events(),
+        "Diagram": _diagram(outcomes),
+        "Transitions": _transitions(outcomes),
+        "Invariants": _invariants(),
+        "Scopes": _scopes(graphs),
     }
+    return "\n\n".join([_PREFACE, *(f"## {name}\n\n{body}" for name, body in parts.items())]) + "\n"
 
 
 def outcomes_of(graphs):
@@ -150,6 +155,7 @@ def _bounds(scope):
     budget = ", ".join(f"{unit} {amount}" for unit, amount in amounts.items() if amount)
     limits = "; or ".join(_changed(limits) for limits in (scope.limits, scope.other_limits) if limits)
     records = f"{scope.turn_records} a turn" + (f", {scope.records} a revision" if scope.records else "")
+    records += f"; {scope.detours} detours" if scope.detours else ""
     return budget, limits, records
 
 

@@ -6,12 +6,15 @@ from goalkit import Budget, Limits
 from goalkit.core.state import Running
 from tests.explorer.moves import CRITERIA, MOVES, create, reopen, replace
 
+PLAIN_RUN = ("create", "begin", "finish", "resume", "complete", "accept", "one claim")
+
 
 @frozen
 class Scope:
     """A state with more than `turn_records` in its running turn, or `records` in its revision, is past the bounds.
 
     Only a scope whose blockers cite records needs the second bound. The limits can change to `other_limits` and back.
+    If there is a bound on `detours`, a run makes at most so many moves that are not of the `PLAIN_RUN`.
     """
 
     name: str
@@ -22,7 +25,7 @@ class Scope:
     records: int | None = None
     other_limits: Limits | None = None
     criteria: tuple = ()
-    probe_names: str = ""
+    detours: int | None = None
 
     @property
     def moves(self):
@@ -32,16 +35,11 @@ class Scope:
             "replace": replace(self.budget),
             "next goal": create(self.budget, follows_complete=True),
         }
-        names = ["create", "begin", "finish", "resume", *self.move_names.split(", "), *self.probes]
+        names = ["create", "begin", "finish", "resume", *self.move_names.split(", ")]
         moves = {name: known[name] for name in names}
         if self.other_limits:
             moves |= {"reopen under other limits": reopen(self.other_limits), "reopen as before": reopen(self.limits)}
         return moves
-
-    @property
-    def probes(self):
-        """The moves that are tried and checked in every state, but not followed."""
-        return self.probe_names.split(", ") if self.probe_names else []
 
     def tries(self, words):
         """Whether any move has these words in its name."""
@@ -117,16 +115,14 @@ BLOCKERS = Scope(
     turn_records=2,
     records=2,
 )
-# One event of every type, so that each meets each phase.
-TOUR = Scope(
-    "tour",
-    _turns(2),
-    evolve(_TIGHT, checkpoint_percent=1, idle_turns=1, turn_failures=2, takeovers=1),
-    "replace, edit, pause, clear, wake, speak, take over, fact, spend, complete, authority, wait, a second passes, "
-    "advise, fail, accept, verifier raises, one claim, checkpointer raises, ask a person, refuse",
-    probe_names="heartbeat, leave the tree, bill the agent late, set a budget of one turn, set standing words",
-    turn_records=1,
-    records=1,
+# Every move, so that any two meet: in either order, at any two points of a plain run.
+PAIRS = Scope(
+    "pairs",
+    Budget(tokens=1, turns=1),
+    evolve(_TIGHT, checkpoint_percent=1),
+    ", ".join([*MOVES, "replace", "next goal"]),
+    turn_records=5,
+    detours=2,
 )
 REPEATS = Scope(
     "repeats",
@@ -220,13 +216,66 @@ WORKSPACE = Scope(
     "workspace",
     _turns(4),
     evolve(_SMALL, idle_history=2, idle_turns=3, unchanged_turns=2),
-    "change the tree, change the tree back, leave the tree, leave the tree with another result",
+    "change the tree, change the tree back, leave the tree, leave the tree with another result, repeat a change",
     turn_records=0,
 )
 
+HEARING = Scope(
+    "hearing",
+    _turns(2),
+    evolve(_TIGHT, catalog_entries=100),
+    "speak, hear, hear the oldest, complete, fail, accept",
+    turn_records=2,
+    records=2,
+)
+HAND_OFF = Scope(
+    "hand-off",
+    Budget(tokens=1, turns=3),
+    evolve(_TIGHT, limit_wait_seconds=3, takeovers=3, catalog_entries=100),
+    "spend, fail, hit a usage limit, take over, a second passes",
+    turn_records=0,
+)
+MONEY = Scope(
+    "money",
+    Budget(tokens=None, turns=3, usd=1),
+    _TIGHT,
+    "spend a dollar, spend, fail, complete, reject for a token, begin over quota",
+    turn_records=0,
+)
+OUTAGES = Scope(
+    "outages",
+    _turns(1),
+    evolve(_TIGHT, outage_seconds=2),
+    "hit an outage, hit an empty balance, complete, verifier hits an outage, verifier raises, reject, a second passes",
+    turn_records=0,
+)
+DOWNTIME = Scope(
+    "downtime",
+    Budget(tokens=None, turns=1, seconds=2),
+    evolve(_TIGHT, lease_seconds=2, catalog_entries=100, takeovers=1),
+    "begin with a lease, heartbeat, a second passes",
+    turn_records=0,
+)
+APPROVALS = Scope(
+    "approvals",
+    _turns(3),
+    evolve(_TIGHT, approvals=2, checkpoint_percent=1),
+    "ask to refund 5, ask to refund 9, allow the call, forbid the call, fail, refund 5, one claim",
+    turn_records=1,
+)
+LATE_RESULTS = Scope(
+    "late results",
+    _turns(2),
+    evolve(_TIGHT, catalog_entries=100),
+    "call a tool, answer the call, pause, complete, accept, ask a person, approve",
+    turn_records=1,
+    records=3,
+)
+
 QUICK = (
-    *(COMMANDS, WORKERS, ENDINGS, TOKENS, TIME, IDLENESS, BLOCKERS, TOUR, REPEATS, STALLS, CLAIMS, REOPENED, BYTES),
+    *(COMMANDS, WORKERS, ENDINGS, TOKENS, TIME, IDLENESS, BLOCKERS, PAIRS, REPEATS, STALLS, CLAIMS, REOPENED, BYTES),
     *(CRITERIA_MET, REVIEWS, SERIES, BILLING, SILENCE, CYCLES, WORKSPACE),
+    *(HEARING, HAND_OFF, MONEY, OUTAGES, DOWNTIME, APPROVALS, LATE_RESULTS),
 )
 
 
@@ -242,7 +291,7 @@ DEEP = (
     _deepen(TIME, "wake, complete, reject, verifier raises", budget=Budget(tokens=1, turns=3, seconds=3)),
     _deepen(IDLENESS, "edit, complete, reject"),
     _deepen(BLOCKERS, "replace", records=3),
-    _deepen(TOUR, "infeasible, reject", records=2),
+    evolve(PAIRS, budget=Budget(tokens=1, turns=2)),
     _deepen(REPEATS, "edit", records=4),
     _deepen(STALLS, "complete, reject, verifier raises"),
     _deepen(CLAIMS, "edit, no claims, accept", budget=_turns(2)),
@@ -255,4 +304,11 @@ DEEP = (
     _deepen(SILENCE, "wake, wait"),
     _deepen(CYCLES, "long prose"),
     _deepen(WORKSPACE, "wait, a second passes, complete, reject"),
+    _deepen(HEARING, "take over, set standing words, verifier raises"),
+    _deepen(HAND_OFF, "release, complete, verifier hits an outage, reject, wake"),
+    _deepen(MONEY, "edit, pause, bill the agent late"),
+    _deepen(OUTAGES, "wake, pause, speak, take over, erase"),
+    _deepen(DOWNTIME, "wait, release"),
+    _deepen(APPROVALS, "take over, edit, complete, accept"),
+    _deepen(LATE_RESULTS, "take over, verifier raises"),
 )

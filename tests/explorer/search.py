@@ -3,22 +3,25 @@
 from collections import defaultdict
 from typing import NamedTuple, get_args
 
-from attrs import define, evolve, field
+from attrs import define, field
 
 import goalkit.core
 from goalkit.core.events import Event
+from goalkit.core.hot import evolve
 from goalkit.core.proposal import citation_of
 from goalkit.core.refusal import Refusal
 from goalkit.core.transition import LookUp
 from tests.explorer import liveness
 from tests.explorer.canonical import key_of
 from tests.explorer.checks import Subject, Violation, checks_in
-from tests.explorer.safety import budgets, catalog, proposals, storage, turns, verdicts
-from tests.explorer.scopes import Scope
+from tests.explorer.safety import approvals, budgets, catalog, proposals, storage, turns, verdicts
+from tests.explorer.scopes import PLAIN_RUN, Scope
 from tests.explorer.world import BOUNDARIES, Edge, World
 
 CHECKS = tuple(
-    check for module in (verdicts, proposals, turns, catalog, budgets, storage, liveness) for check in checks_in(module)
+    check
+    for module in (verdicts, proposals, approvals, turns, catalog, budgets, storage, liveness)
+    for check in checks_in(module)
 )
 
 
@@ -72,28 +75,34 @@ class _Search:
 
     def run(self, compare_every, most_states):
         graph = self.graph
-        probes = self.scope.probes
         self._arrive(World(self.scope.limits), None, None, None)
         for node, world in enumerate(graph.worlds):  # the list is also the queue
             if node == most_states:
                 raise Violation("the_state_is_bounded", graph.trace(node), f"There are over {node:,} states.")
-            for name in self.moves:
+            for name in self._names_in(world):
                 kind, edges, after = self._play(world, name, node)
                 for edge in edges:
                     self._inspect(edge, node, name)
-                if name in probes:
-                    continue
                 # Past the bounds a turn can still end, so that the bounds never pass for a stop.
                 if after is not world and (issubclass(kind, BOUNDARIES) or self.scope.holds(after)):
                     self._arrive(after, node, name, kind)
-        for check in self.graph_checks:
+        for check in self.graph_checks if self.scope.detours is None else ():
             check.holds(graph)
         for node in sorted(self.merged)[::compare_every]:
             self._compare(node, *self.merged[node])
         return graph
 
+    def _names_in(self, world):
+        return PLAIN_RUN if world.detours == self.scope.detours else self.moves
+
     def _play(self, world, name, node):
         """The type of the move's event, the calls of `step` that it takes, and the world that it leaves."""
+        kind, edges, after = self._step(world, name, node)
+        if self.scope.detours is not None and after is not world and name not in PLAIN_RUN:
+            after = evolve(after, detours=after.detours + 1)
+        return kind, edges, after
+
+    def _step(self, world, name, node):
         event, edges = self.moves[name](world), []
         if isinstance(event, World):
             return World, edges, event
@@ -141,7 +150,7 @@ class _Search:
 
     def _compare(self, node, twin, arc):
         """The last world merged into a state is the farthest from its first. Each move must do the same to both."""
-        for name in self.moves.keys() - self.scope.probes:
+        for name in self._names_in(twin):
             first, last = (self._outcome(world, name, node) for world in (self.graph.worlds[node], twin))
             if first != last:
                 other = ", ".join([*self.graph.trace(arc.source), arc.move])

@@ -64,6 +64,11 @@ def in_phase(kind):
     return lambda result: isinstance(result.state.goal.phase, kind)
 
 
+def is_approved(result):
+    return result.effect.status == "approved"
+
+
+APPROVED = "begin, ask to refund 5, finish, allow the call, begin, ask to refund 5"
 PHASE, STREAKS = "state.goal.phase", "state.goal.streaks"
 STALL = "begin, five facts, finish, all claims"
 
@@ -83,9 +88,24 @@ FAULTS = {
         misreads(events.Decide, lambda event, _: evolve(event, review_id="review-t001")),
         "begin, complete, finish, ask a person, approve an old review",
     ),
-    "no_host_proposes_over_the_user": (
-        misreads(events.Propose, lambda event, _: evolve(event, by_host=False)),
-        "begin, speak, propose for the agent",
+    "the_user_is_heard": (
+        sets(events.Speak, "state.goal.prompt_notes.unread", ()),
+        "begin, speak, complete",
+    ),
+    "an_approved_call_runs_once": (
+        sets(events.AskApproval, "state.goal.approvals", lambda state: state.goal.approvals, is_approved),
+        f"{APPROVED}, ask to refund 5",
+    ),
+    "a_question_stands_until_it_is_answered": (
+        sets(events.Wake, PHASE, Ready()),
+        "begin, ask to refund 5, finish, wake",
+    ),
+    "a_call_with_no_result_is_reported": (sets(events.Fail, "state.goal.approvals", ()), f"{APPROVED}, fail, begin"),
+    "only_downtime_is_free": (under(lease_seconds=1), "a second passes, begin"),
+    "an_unknown_price_is_never_free": (sets(events.Spend, "state.goal.meter.unpriced_model", None), "begin, spend"),
+    "no_turn_begins_over_quota": (
+        misreads(events.Begin, lambda event, _: evolve(event, over_quota=None)),
+        "begin over quota",
     ),
     "work_shows_life": (
         misreads(events.Heartbeat, lambda event, _: evolve(event, at=-1.0)),
@@ -96,7 +116,10 @@ FAULTS = {
         sets(events.Finish, f"{STREAKS}.unchanged_turns", 0),
         "begin, leave the tree, finish",
     ),
-    "a_usage_limit_is_waited_out": (sets(events.Fail, f"{STREAKS}.limit_wait_seconds", 0), "begin, hit a usage limit"),
+    "a_providers_trouble_is_waited_out": (
+        sets(events.Fail, f"{STREAKS}.limit_wait_seconds", 0),
+        "begin, hit a usage limit",
+    ),
     "the_verifier_gets_the_whole_case": (
         sets(events.Finish, "effect.case.records", range(0), lambda result: isinstance(result.effect, Verify)),
         "begin, fact, complete, finish",
@@ -159,9 +182,9 @@ FAULTS = {
 }
 
 
-def scope_of(moves):
+def scope_of(moves, usd=None):
     """Just the moves of one trace, to keep the search short."""
-    budget = Budget(tokens=1, turns=3)
+    budget = Budget(tokens=1, turns=3, usd=usd)
     limits = Limits(claims=2, catalog_entries=3, takeovers=2, idle_history=1)
     cites = {"infeasible", "repeated"} & {*moves.split(", ")}
     return Scope(
@@ -181,8 +204,15 @@ def test_every_check_has_a_planted_fault():
 def test_a_planted_fault_is_caught_by_a_shortest_trace(name):
     faulty, moves = FAULTS[name]
     with pytest.raises(Violation) as caught:
-        explore(scope_of(moves), step=faulty, checks=only(name))
+        explore(scope_of(moves, 1 if "price" in name else None), step=faulty, checks=only(name))
     assert (caught.value.name, ", ".join(caught.value.trace)) == (name, f"create, {moves}")
+
+
+def test_a_hand_off_that_is_retried_for_ever_is_caught():
+    faulty = sets(events.Fail, "state.goal.meter.hand_offs", 0)
+    with pytest.raises(Violation) as caught:
+        explore(scope_of("spend, fail"), step=faulty, checks=only("a_spent_budget_earns_one_hand_off"))
+    assert caught.value.trace.count("fail") == 2
 
 
 def test_a_turn_that_cannot_end_is_no_stop():

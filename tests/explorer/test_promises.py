@@ -1,5 +1,5 @@
 from functools import cache
-from itertools import product
+from itertools import combinations, product
 from typing import get_args
 
 import pytest
@@ -9,10 +9,13 @@ from goalkit.core.events import Event
 from goalkit.core.goal import goal_in
 from tests.explorer import page
 from tests.explorer.moves import MOVES
-from tests.explorer.scopes import QUICK
+from tests.explorer.scopes import PAIRS, QUICK
 from tests.explorer.search import explore
 
 explored = cache(explore)
+
+# A plain run refuses these, so they come only as the second of a pair.
+NO_FIRST_DETOUR = set()
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +35,16 @@ def test_the_scopes_try_every_event_in_every_phase_and_meet_every_cause(graphs):
     assert {*outcomes} == {*product(page.PHASES, get_args(Event))}
     assert {kind for (_, kind), following in outcomes.items() if following} == {*get_args(Event)}
     assert {cause for graph in graphs for cause in graph.causes} == {*Cause}
+
+
+def test_every_pair_of_moves_shares_a_scope(graphs):
+    """Not only by name: once a move has changed a run of `PAIRS`, every other move is tried after it."""
+    scopes = [graph.scope.moves.keys() for graph in graphs]
+    pairs = combinations({name for moves in scopes for name in moves if "reopen" not in name}, 2)
+    assert [pair for pair in pairs if not any(moves >= {*pair} for moves in scopes)] == []
+    graph = explored(PAIRS)
+    made_first = {arc.move for arc in graph.arcs if graph.worlds[arc.target].detours < PAIRS.detours}
+    assert {*MOVES} - made_first == NO_FIRST_DETOUR
 
 
 def test_the_scopes_reach_every_kind_of_stop(graphs):
@@ -55,4 +68,4 @@ def test_the_scopes_meet_every_refusal_of_a_blocker(graphs):
 
 def test_the_reviewers_page_is_up_to_date(graphs):
     text = page.PAGE.read_text(encoding="utf-8")
-    assert text == page.rewritten(text, page.parts_of(graphs)), "Run: python -m tests.explorer --write"
+    assert text == page.text_of(graphs), "Run: python -m tests.explorer --write"

@@ -52,8 +52,8 @@ def repetitions_are_counted_in_a_row(edge):
         return True
     old, new = edge.before.goal_state.streaks.repetition, edge.after.goal_state.streaks.repetition
     if not isinstance(edge.event, events.Finish):
-        restarts = (isinstance(edge.event, events.UserCommand | events.Create) and edge.result.notes) or has_note(
-            edge, Cause.PROPOSAL_WITHDRAWN
+        restarts = (isinstance(edge.event, events.UserCommand | events.Create) and edge.result.notes) or (
+            has_note(edge, Cause.PROPOSAL_WITHDRAWN) and any(r.proof_kind == "user_input" for r in edge.result.records)
         )
         return new.attempts == (() if restarts else old.attempts)
     asked = edge.before.phase.pending.proposal
@@ -72,11 +72,12 @@ def a_proposal_stands_on_this_revision(edge):
     )
 
 
-@check(Subject.TRANSITION, turns.apply_turn_event, on=events.Propose)
-def no_host_proposes_over_the_user(edge):
-    """A host does not propose for an agent that has yet to hear the user."""
-    first = edge.before.phase.start.first_record
-    return not (edge.event.by_host and any(number >= first for number in edge.before.goal_state.prompt_notes.unread))
+@check(Subject.TRANSITION, turns.apply_turn_event)
+def the_user_is_heard(edge):
+    """No proposal stands while the agent has not been given all that the user said. Each prompt gives it all."""
+    return not edge.after.unheard or (
+        held_proposal(edge.after.phase) is None and not has_note(edge, Cause.TURN_STARTED)
+    )
 
 
 @check(Subject.TRANSITION, user_words.without_proposal)

@@ -2,13 +2,16 @@
 
 from goalkit import Cause, LimitKind, PauseKind, ProofKind
 from goalkit.core import (
+    budget,
     catalog,
     events,
 )
 from goalkit.core.goal import status_of
 from goalkit.core.state import (
+    AwaitingApproval,
     Checkpointing,
     Closing,
+    Deferred,
     InReview,
     Limited,
     Paused,
@@ -44,10 +47,24 @@ def shown_catalog(world):
 
 
 def waits(phase):
-    asked = phase.pending if isinstance(phase, Running) else getattr(phase, "turn", None)
-    return isinstance(phase, Waiting | BackingOff) or (
-        asked is not None and not isinstance(phase, InReview) and asked.wait is not None
-    )
+    asked = phase.pending if isinstance(phase, Running) else phase.turn if isinstance(phase, Closing) else phase
+    return isinstance(phase, Waiting | BackingOff) or getattr(asked, "wait", None) is not None
+
+
+def wait_in(world):
+    phase = world.phase
+    return phase if isinstance(phase, Waiting) else phase.wait if isinstance(phase, Deferred) else None
+
+
+def spent_budgets(world):
+    """Of those that earn a hand-off."""
+    meter = world.goal_state.meter
+    used = {
+        LimitKind.TOKEN_BUDGET: (meter.tokens, meter.ceiling.tokens),
+        LimitKind.TIME_BUDGET: (budget.seconds_used(meter, world.now), meter.ceiling.seconds),
+        LimitKind.COST_BUDGET: (meter.usage.usd or 0, meter.ceiling.usd),
+    }
+    return tuple(kind for kind, (amount, most) in used.items() if most is not None and amount >= most)
 
 
 def held_proposal(phase):
@@ -82,14 +99,26 @@ def was_idle(world):
     )
 
 
+def repeats_a_change(world):
+    change = world.phase.activity.workspace.change
+    return change is not None and any(
+        t.workspace and t.workspace.change == change for t in world.goal_state.streaks.recent
+    )
+
+
 def has_new_tree(world):
     reports = [turn.workspace for turn in world.goal_state.streaks.recent if turn.workspace]
     now = world.phase.activity.workspace
-    return now is not None and now.tree not in [
-        now.tree_before,
-        *(r.tree for r in reports),
-        *(r.tree_before for r in reports),
-    ]
+    return (
+        now is not None
+        and not repeats_a_change(world)
+        and now.tree
+        not in [
+            now.tree_before,
+            *(r.tree for r in reports),
+            *(r.tree_before for r in reports),
+        ]
+    )
 
 
 def weighs_the_catalog(edge):
@@ -97,7 +126,11 @@ def weighs_the_catalog(edge):
     world, event = edge.before, edge.event
     match world.phase:
         case Running(start, pending=pending):
-            return isinstance(event, events.Finish) and not pending.ready and len(world.records) >= start.first_record
+            return (
+                isinstance(event, events.Finish)
+                and not (pending.ready or world.asked)
+                and len(world.records) >= start.first_record
+            )
         case Verifying(turn):
             return turn.recorded and has_note(edge, Cause.VERIFIER_REJECT)
         case Withdrawn(turn) | Checkpointing(turn) if isinstance(event, events.Begin):
@@ -112,7 +145,8 @@ def weighs_the_budgets(edge):
     """Whether a finished turn gets past its verdict and its checkpoint on this edge."""
     phase = edge.after.phase
     return (
-        (isinstance(edge.event, events.Finish) or isinstance(edge.before.phase, Closing | InReview))
+        (isinstance(edge.event, events.Finish) or isinstance(edge.before.phase, Closing | InReview | AwaitingApproval))
         and (isinstance(phase, Ready | Waiting | Limited) or phase == Paused(PauseKind.IDLE))
         and phase != CATALOG_STOP
+        and not isinstance(edge.event, events.Edit | events.Replace)
     )

@@ -1,6 +1,6 @@
 """Turns and commands."""
 
-from goalkit import ProofKind, Status
+from goalkit import Cause, ProofKind, Status
 from goalkit.core import (
     commands,
     events,
@@ -11,18 +11,21 @@ from goalkit.core.goal import goal_in
 from goalkit.core.recording import cut_short
 from goalkit.core.refusal import Refusal
 from goalkit.core.state import (
+    AwaitingApproval,
     InReview,
     Stopped,
 )
 from goalkit.core.transition import Checkpoint, Verify
-from goalkit.core.waiting import Waiting
 from tests.explorer.checks import Subject, check
 from tests.explorer.safety.reading import (
     enters,
+    has_note,
     status_in,
+    wait_in,
     waits,
 )
 
+_SIGNS_OF_LIFE = events.Heartbeat | events.Release
 _ALLOWED = {
     events.Create: {None},
     events.Replace: {*Status},
@@ -39,26 +42,29 @@ _ALLOWED = {
 
 @check(Subject.ANSWER, workers.begin, on=events.Begin)
 def one_turn_is_open_at_most(edge):
-    """While a turn is open, only a takeover of it begins another. None begins in a stop or before a wait ends."""
+    """While a turn is open, only a takeover or its release lets another begin. None begins in a stop or a wait."""
     world = edge.before
     if world.working or world.errand:
-        allowed = edge.event.takeover in (True, goal_in(world.state).open_turn.id)
+        allowed = world.is_released or edge.event.takeover in (True, goal_in(world.state).open_turn.id)
         silent_seconds = world.now - goal_in(world.state).open_turn.last_activity
         allowed = allowed or (edge.event.takeover_after is not None and silent_seconds >= edge.event.takeover_after)
-    elif isinstance(world.phase, Waiting):
-        allowed = world.now >= world.phase.until
+    elif wait := wait_in(world):
+        allowed = world.now >= wait.until
     else:
         allowed = status_in(world) is Status.ACTIVE
     return allowed != isinstance(edge.result, Refusal)
 
 
-@check(Subject.ANSWER, reducer.running, on=events.TurnEvent | events.Report | events.Heartbeat | events.SpendLate)
+@check(Subject.ANSWER, reducer.running, on=events.TurnEvent | events.Report | _SIGNS_OF_LIFE | events.SpendLate)
 def a_stale_event_changes_nothing(edge):
-    """An event from a turn that ended or was voided, or a report that is not awaited, is refused. No other is stale."""
+    """What a turn sends after it ended or was voided is refused, but for its tokens and its recorded calls' results."""
     world, event = edge.before, edge.event
     if isinstance(event, events.TurnEvent):
-        live = world.working and event.turn_id == world.worker
-    elif isinstance(event, events.Heartbeat):
+        is_late_result = getattr(event, "closed", ()) and event.drafts and (event.turn_id, "agent") in world.voided
+        live = bool(world.working and event.turn_id == world.worker) or bool(
+            is_late_result and status_in(world) is not Status.COMPLETE
+        )
+    elif isinstance(event, _SIGNS_OF_LIFE):
         live = bool(world.working or world.errand) and event.worker == world.worker
     elif isinstance(event, events.SpendLate):
         live = (event.worker, event.payer) in world.voided
@@ -68,11 +74,11 @@ def a_stale_event_changes_nothing(edge):
     return live != (isinstance(edge.result, Refusal) and edge.result.code == "stale_turn")
 
 
-@check(Subject.TRANSITION, workers.heartbeat, on=events.Heartbeat | events.TurnEvent)
+@check(Subject.TRANSITION, workers.report_life, on=_SIGNS_OF_LIFE | events.TurnEvent)
 def work_shows_life(edge):
     """A heartbeat, and whatever else a worker commits in its turn, makes that moment the turn's last activity."""
     turn = goal_in(edge.after.state).open_turn
-    return not (turn and edge.result.notes) or turn.last_activity == edge.event.at
+    return not (turn and edge.result.notes) or has_note(edge, Cause.LATE_RESULT) or turn.last_activity == edge.event.at
 
 
 @check(Subject.ANSWER, commands.apply_command, on=tuple(_ALLOWED))
@@ -83,8 +89,9 @@ def a_command_is_allowed_by_the_status_alone(edge):
         (
             status_in(world) in _ALLOWED[type(event)]
             or (status_in(world) is Status.COMPLETE and getattr(event, "follows_complete", False))
+            or (isinstance(event, events.Resume) and wait_in(world) is not None)
         )
-        and not (isinstance(event, events.Resume) and isinstance(world.phase, InReview))
+        and not (isinstance(event, events.Resume) and isinstance(world.phase, InReview | AwaitingApproval))
         and getattr(event, "expect", None) in (None, world.state.version)
         and not (getattr(event, "objective", None) or "").isspace()
     )

@@ -66,7 +66,9 @@ def a_review_stands_until_it_is_answered(edge):
     if not isinstance(before, InReview):
         is_asked = isinstance(before, Verifying) and isinstance(event, events.Judged) and event.verdict.is_pending
         return isinstance(after, InReview) == is_asked and (not is_asked or after.review.proposal == before.proposal)
-    if isinstance(event, events.Decide | events.Edit | events.Replace | events.Clear) or edge.result.records:
+    if isinstance(event, events.Decide | events.Edit | events.Replace | events.Clear) or any(
+        r.proof_kind == "user_input" for r in edge.result.records
+    ):
         return not isinstance(after, InReview) and edge.result.effect is None
     return after == before
 
@@ -75,6 +77,8 @@ def a_review_stands_until_it_is_answered(edge):
 def a_late_decision_is_refused(edge):
     """A decision counts exactly if its review is open. A refusal's reason goes to the agent."""
     phase, event = edge.before.phase, edge.event
+    if edge.before.goal_state and event.review_id in [each.id for each in goal_in(edge.before.state).approvals]:
+        return not isinstance(edge.result, Refusal)
     if not (isinstance(phase, InReview) and phase.review.id == event.review_id):
         return isinstance(edge.result, Refusal) and edge.result.code == "review_closed"
     return not isinstance(edge.result, Refusal) and (
@@ -117,11 +121,15 @@ def an_infeasible_stop_is_blocked(edge):
 
 @check(Subject.TRANSITION, endings.receive, on=events.VerifierFailed)
 def a_verifier_error_pauses(edge):
-    """A verifier's error pauses the goal with the cause. The first keeps the proposal, and the second drops it."""
+    """A verifier's own error pauses the goal with the cause. The first keeps the proposal, and the second drops it."""
     before, after = edge.before.phase, edge.after.phase
-    return not isinstance(before, Verifying) or (
-        isinstance(after, Paused)
-        and after.kind is PauseKind.VERIFIER_ERROR
-        and edge.event.cause in edge.after.goal_state.reason
-        and (after.deferred and after.deferred.proposal) == (None if before.retry else before.proposal)
+    return (
+        not isinstance(before, Verifying)
+        or edge.event.trouble is not None
+        or (
+            isinstance(after, Paused)
+            and after.kind is PauseKind.VERIFIER_ERROR
+            and edge.event.cause in edge.after.goal_state.reason
+            and (after.deferred and after.deferred.proposal) == (None if before.retry else before.proposal)
+        )
     )
