@@ -9,6 +9,7 @@ _NAMES = {
     "goalkit.context.rules.status": ("ContextStatus",),
     "goalkit.context.summarisers": ("ModelSummariser", "extractive_summary"),
     "goalkit.context.sync": ("Context",),
+    "goalkit.conversations.erasure": ("redact_conversation",),
     "goalkit.conversations.export": ("export_conversation",),
     "goalkit.conversations.importing": ("import_conversation",),
     "goalkit.conversations.listing": ("delete_conversation", "list_conversations", "sum_usage"),
@@ -36,7 +37,9 @@ _NAMES = {
     ),
     "goalkit.runtime.aio": ("AsyncRuntime", "AsyncTurn", "run_async"),
     "goalkit.runtime.effects": ("AsyncCheckpointer", "AsyncVerifier", "Checkpointer", "Verifier"),
+    "goalkit.runtime.following": ("GoalEvent",),
     "goalkit.runtime.history": ("PastVerdict",),
+    "goalkit.runtime.serving": ("serve",),
     "goalkit.runtime.sync": ("Runtime", "Turn", "run"),
     "goalkit.stores": ("Store", "open_store"),
     "goalkit.tools.goal_tools": ("GOAL_TOOLS",),
@@ -57,6 +60,7 @@ if TYPE_CHECKING:
     from goalkit.context.summarisers import ModelSummariser as ModelSummariser
     from goalkit.context.summarisers import extractive_summary as extractive_summary
     from goalkit.context.sync import Context as Context
+    from goalkit.conversations.erasure import redact_conversation as redact_conversation
     from goalkit.conversations.export import export_conversation as export_conversation
     from goalkit.conversations.importing import import_conversation as import_conversation
     from goalkit.conversations.listing import delete_conversation as delete_conversation
@@ -101,7 +105,9 @@ if TYPE_CHECKING:
     from goalkit.runtime.effects import AsyncVerifier as AsyncVerifier
     from goalkit.runtime.effects import Checkpointer as Checkpointer
     from goalkit.runtime.effects import Verifier as Verifier
+    from goalkit.runtime.following import GoalEvent as GoalEvent
     from goalkit.runtime.history import PastVerdict as PastVerdict
+    from goalkit.runtime.serving import serve as serve
     from goalkit.runtime.sync import Runtime as Runtime
     from goalkit.runtime.sync import Turn as Turn
     from goalkit.runtime.sync import run as run

@@ -19,7 +19,8 @@ PUBLIC = """
     CommandVerifier ModelVerifier CombinedVerifier ModelCheckpointer FallbackCheckpointer
     Verifier PastVerdict ProposalStatus Finding Review PerCriterion ask_for_review Usage GoalUsage
     ModelSummariser extractive_summary Context AsyncContext ContextLimits ContextStatus
-    sum_usage list_conversations delete_conversation export_conversation import_conversation
+    serve GoalEvent redact_conversation sum_usage
+    list_conversations delete_conversation export_conversation import_conversation
     GoalkitError TransitionError ConflictError StaleTurnError StoreError VerifierError InputError
     Approval ApprovalStatus AsyncVerifier Checkpointer AsyncCheckpointer
 """

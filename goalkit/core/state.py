@@ -258,10 +258,6 @@ class GoalState:
     lease: Lease | None = None
     approvals: tuple[Approval, ...] = ()
 
-    @property
-    def briefing(self) -> PromptNotes:
-        return self.prompt_notes
-
 
 @hot
 @frozen

@@ -22,6 +22,7 @@ from goalkit.intake.redaction import Redactor
 from goalkit.runtime import history, loop
 from goalkit.runtime.effects import AsyncCheckpointer, AsyncVerifier, Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
+from goalkit.runtime.following import Follower, GoalEvent
 from goalkit.runtime.goal_operations import AsyncQuota, GoalOperations, Quota
 from goalkit.runtime.history import PastVerdict
 from goalkit.stores.base import Store
@@ -182,6 +183,9 @@ class AsyncRuntime(RuntimeBase):
 
     async def history(self, *, after: int = 0, limit: int | None = None) -> list[JournalEntry]:
         return await drive(history.journal(self.operations.repository, after, limit))
+
+    def events(self, *, after: int = 0) -> AsyncIterator[GoalEvent]:
+        return aiter(Follower(self.store, self.key, after))
 
     async def goals(self) -> list[Goal]:
         return await drive(history.goals(self.operations.repository))

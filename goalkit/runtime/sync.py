@@ -18,6 +18,7 @@ from goalkit.intake.redaction import Redactor
 from goalkit.runtime import history
 from goalkit.runtime.effects import Checkpointer, Verifier
 from goalkit.runtime.facade import RuntimeBase, TurnBase
+from goalkit.runtime.following import Follower, GoalEvent
 from goalkit.runtime.goal_operations import GoalOperations, Quota
 from goalkit.runtime.history import PastVerdict
 from goalkit.runtime.loop import run_until_stopped
@@ -234,6 +235,10 @@ class Runtime(RuntimeBase):
     def history(self, *, after: int = 0, limit: int | None = None) -> list[JournalEntry]:
         """The journal, oldest first, from the entry after `seq` number `after`."""
         return drive(history.journal(self.operations.repository, after, limit))
+
+    def events(self, *, after: int = 0) -> Iterator[GoalEvent]:
+        """Each change after `seq` number `after`, from any process. It ends only if the conversation is deleted."""
+        return iter(Follower(self.store, self.key, after))
 
     def goals(self) -> list[Goal]:
         """Every goal that the conversation has had, oldest first, each as it was when the next took its place."""

@@ -21,7 +21,6 @@ from goalkit.core.state import (
     Verifying,
     Withdrawn,
 )
-from goalkit.core.usage import Payer
 from goalkit.core.waiting import BackingOff, Waiting
 
 
@@ -38,7 +37,7 @@ def key_of(world, scope):
         meter.grant,
         left(meter, world.now),
         len(catalog.claims),
-        tuple([(entry.proof_kind, entry.preview) for entry in catalog.entries]),
+        scope.fills_the_catalog and tuple([(entry.proof_kind, entry.preview) for entry in catalog.entries]),
         len(catalog.listed) < len(world.records) - catalog.floor,
         streaks.idle_turns,
         streaks.failures,
@@ -109,7 +108,9 @@ def _files(activity, world):
 
 
 def _rights_of(turn_id, world):
-    return world.working and turn_id == world.worker, (turn_id, Payer.AGENT) in world.voided
+    """Whether the turn is running, and how many were voided after it, because only the newest are remembered."""
+    voided = [turn for turn, _ in reversed(world.voided)]
+    return turn_id == world.worker, voided.index(turn_id) if turn_id in voided else None
 
 
 def _silence(world):

@@ -86,6 +86,11 @@ def _newest_claim(w):
     return Claim(record.proof_kind, SOUND, (*earlier[:1], record.ref))
 
 
+def _laundered(claim):
+    kind = ProofKind.DELIVERED_OUTPUT if claim.proof_kind is ProofKind.EXTERNAL_FACT else ProofKind.EXTERNAL_FACT
+    return Claim(kind, "Laundered.", claim.source_refs)
+
+
 def _checkpointed(claims):
     return lambda w: events.Checkpointed(w.now, w.worker, claims(w))
 
@@ -237,9 +242,7 @@ MOVES = {
     "one claim": _checkpointed(lambda w: (_newest_claim(w),)),
     "all claims": _checkpointed(lambda w: (_newest_claim(w),) * w.limits.claims),
     "no claims": _checkpointed(lambda w: ()),
-    "claim of the wrong kind": _checkpointed(
-        lambda w: (Claim(ProofKind.DELIVERED_OUTPUT, "Laundered.", _newest_claim(w).source_refs),)
-    ),
+    "claim of the wrong kind": _checkpointed(lambda w: (_laundered(_newest_claim(w)),)),
     "checkpointer raises": lambda w: events.CheckpointerFailed(w.now, w.worker, "Timeout."),
     # A worker that another has followed.
     "late fact": lambda w: events.Observe(w.now, w.former_worker, (FACT,)),

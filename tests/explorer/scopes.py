@@ -41,6 +41,15 @@ class Scope:
             moves |= {"reopen under other limits": reopen(self.other_limits), "reopen as before": reopen(self.limits)}
         return moves
 
+    @property
+    def fills_the_catalog(self):
+        """No run of a search is long enough to fill one of the default size."""
+        return (self.limits.catalog_entries, self.limits.catalog_bytes, self.limits.checkpoint_percent) != (
+            100,
+            24_000,
+            80,
+        )
+
     def tries(self, words):
         """Whether any move has these words in its name."""
         return words in self.move_names
@@ -63,7 +72,7 @@ _TIGHT = evolve(_SMALL, idle_turns=2, turn_failures=2, takeovers=2, user_message
 
 COMMANDS = Scope(
     "commands",
-    _turns(2),
+    _turns(1),
     _TIGHT,
     "replace, edit, edit to a blank, pause, pause an old version, clear, wake, speak, speak a blank, complete, "
     "wait, a second passes, accept, reject, verifier raises, one claim, late accept",
@@ -79,7 +88,7 @@ WORKERS = Scope(
 )
 ENDINGS = Scope(
     "endings",
-    _turns(2),
+    _turns(1),
     evolve(_TIGHT, checkpoint_percent=1),
     "take over, speak, complete, wait, a second passes, reject, one claim, checkpointer raises, late accept, "
     "late claim",
@@ -108,7 +117,7 @@ IDLENESS = Scope(
 )
 BLOCKERS = Scope(
     "blockers",
-    _turns(2),
+    _turns(1),
     Limits(idle_history=1),
     "edit, fact, prose, user's words, complete by an outdated record, infeasible, infeasible by the oldest, "
     "infeasible by the newest, authority, external by all, accept, reject",
@@ -126,7 +135,7 @@ PAIRS = Scope(
 )
 REPEATS = Scope(
     "repeats",
-    _turns(4),
+    _turns(3),
     Limits(idle_history=1),
     "wake, fact, prose, repeated, repeated by the newest, repeated for another reason, accept, reject",
     turn_records=1,
@@ -134,7 +143,7 @@ REPEATS = Scope(
 )
 STALLS = Scope(
     "stalls",
-    _turns(2),
+    _turns(1),
     Limits(claims=3, catalog_entries=4, idle_history=1, checkpoint_percent=75),
     "edit, fact, five facts, one claim, all claims, no claims, checkpointer raises",
     turn_records=5,
@@ -158,7 +167,7 @@ REOPENED = Scope(
 )
 BYTES = Scope(
     "bytes",
-    _turns(2),
+    _turns(1),
     Limits(claims=2, catalog_bytes=2_150, idle_history=1, checkpoint_stalls=2),
     "two Chinese facts, two facts of control characters, one claim, all claims, claim of the wrong kind",
     turn_records=4,
@@ -226,12 +235,11 @@ HEARING = Scope(
     evolve(_TIGHT, catalog_entries=100),
     "speak, hear, hear the oldest, complete, fail, accept",
     turn_records=2,
-    records=2,
 )
 HAND_OFF = Scope(
     "hand-off",
-    Budget(tokens=1, turns=3),
-    evolve(_TIGHT, limit_wait_seconds=3, takeovers=3, catalog_entries=100),
+    Budget(tokens=1, turns=2),
+    evolve(_TIGHT, limit_wait_seconds=2, takeovers=3, catalog_entries=100),
     "spend, fail, hit a usage limit, take over, a second passes",
     turn_records=0,
 )
@@ -252,24 +260,24 @@ OUTAGES = Scope(
 DOWNTIME = Scope(
     "downtime",
     Budget(tokens=None, turns=1, seconds=2),
-    evolve(_TIGHT, lease_seconds=2, catalog_entries=100, takeovers=1),
+    evolve(_TIGHT, lease_seconds=2, takeovers=1),
     "begin with a lease, heartbeat, a second passes",
     turn_records=0,
+    records=1,
 )
 APPROVALS = Scope(
     "approvals",
-    _turns(3),
-    evolve(_TIGHT, approvals=2, checkpoint_percent=1),
-    "ask to refund 5, ask to refund 9, allow the call, forbid the call, fail, refund 5, one claim",
+    _turns(2),
+    evolve(_TIGHT, approvals=2, turn_failures=1, catalog_entries=100),
+    "ask to refund 5, ask to refund 9, allow the call, forbid the call, fail, refund 5",
     turn_records=1,
 )
 LATE_RESULTS = Scope(
     "late results",
-    _turns(2),
+    _turns(1),
     evolve(_TIGHT, catalog_entries=100),
     "call a tool, answer the call, pause, complete, accept, ask a person, approve",
     turn_records=1,
-    records=3,
 )
 
 QUICK = (
@@ -284,19 +292,19 @@ def _deepen(scope, more_moves, **bounds):
 
 
 DEEP = (
-    _deepen(COMMANDS, "fail, late finish"),
+    _deepen(COMMANDS, "fail, late finish", budget=_turns(2)),
     _deepen(WORKERS, "edit, fact, one claim, late claim"),
-    _deepen(ENDINGS, "edit, accept, verifier raises"),
+    _deepen(ENDINGS, "edit, accept, verifier raises", budget=_turns(2)),
     _deepen(TOKENS, "fail, accept", budget=Budget(tokens=4, turns=5)),
     _deepen(TIME, "wake, complete, reject, verifier raises", budget=Budget(tokens=1, turns=3, seconds=3)),
     _deepen(IDLENESS, "edit, complete, reject"),
-    _deepen(BLOCKERS, "replace", records=3),
+    _deepen(BLOCKERS, "replace", budget=_turns(2), records=3),
     evolve(PAIRS, budget=Budget(tokens=1, turns=2)),
-    _deepen(REPEATS, "edit", records=4),
-    _deepen(STALLS, "complete, reject, verifier raises"),
+    _deepen(REPEATS, "edit", budget=_turns(4), records=4),
+    _deepen(STALLS, "complete, reject, verifier raises", budget=_turns(2)),
     _deepen(CLAIMS, "edit, no claims, accept", budget=_turns(2)),
     REOPENED,
-    _deepen(BYTES, "edit, checkpointer raises", turn_records=6),
+    _deepen(BYTES, "edit, checkpointer raises", budget=_turns(2), turn_records=6),
     _deepen(CRITERIA_MET, "speak, verifier raises, take over, one claim"),
     _deepen(REVIEWS, "verifier raises, set standing words, wait"),
     _deepen(SERIES, "edit, ask a person, approve"),

@@ -92,7 +92,7 @@ class World:
             }
         if (isinstance(event, events.Begin | VOIDING) or is_erased) and (self.working or self.errand):
             payer = {Verify: Payer.VERIFIER, Checkpoint: Payer.CHECKPOINTER}.get(type(self.errand), Payer.AGENT)
-            changes["voided"] = (*self.voided, (self.worker, payer))
+            changes["voided"] = (*self.voided, (self.worker, payer))[-self.limits.takeovers :]
         if isinstance(event, events.Release | events.Begin) or is_erased:
             changes["is_released"] = not isinstance(event, events.Begin)
         return changes

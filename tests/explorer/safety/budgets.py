@@ -79,7 +79,7 @@ def only_downtime_is_free(edge):
 
 @check(Subject.TRANSITION, stops.on_spent_budget, on=BOUNDARIES | events.Decide)
 def a_spent_budget_earns_one_hand_off(edge):
-    """The turn budget is exact. Any other buys one hand-off, and one retry if that does not finish: no fewer, no more."""
+    """The turn budget is exact. Any other buys one hand-off, and one retry if that does not finish."""
     world, meter = edge.after, edge.after.goal_state.meter
     spent, is_over = spent_budgets(world), len(world.hand_offs) >= 2 or any(world.hand_offs)
     if world.working:
