@@ -8,13 +8,12 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 import goalkit
 from benchmarks import texts, workload
+from benchmarks.serving import empty_target
 
 _TURNS = 3
 _WATCHED_SECONDS = 5
@@ -27,10 +26,14 @@ def main() -> None:
     parser.add_argument("--sleeping", type=int, default=1000)
     arguments = parser.parse_args()
     for name, is_shared in [("shared commits", True), ("a thread for each commit", False)]:
-        with _empty_store(arguments.url) as store, _calls_served(store, is_shared):
+        with (
+            empty_target(arguments.url) as target,
+            goalkit.open_store(target) as store,
+            _calls_served(store, is_shared),
+        ):
             seconds, cpu_seconds = asyncio.run(seconds_per_turn(store, arguments.working))
         print(f"{arguments.working} goals, {name}: {1000 * seconds:.1f} ms a turn, {1000 * cpu_seconds:.1f} ms of CPU")
-    with _empty_store(arguments.url) as store:
+    with empty_target(arguments.url) as target, goalkit.open_store(target) as store:
         rate, share, delay = asyncio.run(_sleep(store, arguments.sleeping))
     print(f"{arguments.sleeping} sleeping: {rate:.1f} queries a second, {share:.1%} of a core, woken in {delay:.2f} s")
 
@@ -90,24 +93,6 @@ def _calls_served(store: goalkit.Store, is_shared: bool) -> Iterator[None]:
 
     with patch.object(store, "run_async", store.run_async if is_shared else on_any_thread):
         yield
-
-
-@contextmanager
-def _empty_store(url: str | None) -> Iterator[goalkit.Store]:
-    if url is None:
-        with TemporaryDirectory() as folder, goalkit.open_store(Path(folder, "goals.db")) as store:
-            yield store
-        return
-    import psycopg
-
-    from benchmarks.postgres import empty_schema
-
-    with (
-        psycopg.connect(url, autocommit=True) as admin,
-        empty_schema(admin, url) as own,
-        goalkit.open_store(own) as store,
-    ):
-        yield store
 
 
 if __name__ == "__main__":

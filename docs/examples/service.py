@@ -1,130 +1,134 @@
-"""Goals over HTTP, with a person's review, a stream of progress and each goal's cost.
+"""A support service on Starlette. Each process answers HTTP and works on goals, and they share only the store.
 
-The server and the worker are separate processes that share only the store. This file starts both, and then acts
-as a client. The agent is scripted, so it needs no model. A real service adds authentication, and takes the tenant
-in the key and the name in `by` from it.
+    STORE=postgresql://… uvicorn service:app --workers 2
 
-    POST /goals/KEY    {"objective": ...}                       start the conversation's next goal
-    POST /review/KEY   {"id": ..., "accepted": ..., "by": ...}  decide a review
-    GET  /goals/KEY                                             every goal so far, with its status and cost
-    GET  /events/KEY                                            the journal as server-sent events, until the goal stops
+    POST /TENANT/CHAT/goal       {"objective": …}          start the conversation's next goal
+    POST /TENANT/CHAT/messages   {"text": …}               steer it
+    POST /TENANT/CHAT/decisions  {"id": …, "accepted": …}  approve or refuse a tool call
+    GET  /TENANT/CHAT/events                               follow it; a client resumes with Last-Event-ID
+    GET  /TENANT/bill?since=SECONDS                        what the tenant has spent
+
+`python service.py` shows a client at work. A real service adds authentication, and takes the tenant from it.
 """
 
+import asyncio
 import json
-import subprocess
-import sys
-import tempfile
-import threading
-import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from urllib.request import Request, urlopen
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
 import goalkit
 
-
-def agent(turn: goalkit.Turn) -> goalkit.Usage:
-    turn.record_tool("pytest", "12 passed")
-    turn.call("update_goal", {"status": "complete", "reason": "The tests pass."})
-    return goalkit.Usage(input_tokens=1200, cached_tokens=1000, output_tokens=80, model="scripted")
+store = goalkit.open_store(os.environ.get("STORE", "goals.db"))
 
 
-def work(store: goalkit.Store) -> None:
-    """Any number of workers can run this. With many conversations, send their keys through a task queue instead."""
-    while True:
-        for key, _ in goalkit.list_conversations(store, status="active"):
-            runtime = goalkit.Runtime(store, key, verifier=goalkit.ask_for_review)
-            with suppress(goalkit.ConflictError):  # another worker has it
-                goalkit.run(runtime, agent, takeover_after=60, until_wait=True)
-        time.sleep(0.1)
+async def choose_refund(messages: list[str]) -> dict[str, int]:
+    """This stands in for a model. With a framework, its `GoalAgent` takes the place of `agent`."""
+    return {"usd": 300 if "300" in " ".join(messages) else 500}
 
 
-def describe(goal: goalkit.Goal) -> dict:
-    review = goal.review and {"id": goal.review.id, "question": goal.review.question}
-    tokens = {payer: getattr(goal.usage, payer).total_tokens for payer in ("agent", "verifier", "checkpointer")}
-    return {"objective": goal.objective, "status": goal.status, "review": review, "tokens": tokens}
+async def agent(turn: goalkit.AsyncTurn) -> goalkit.Usage:
+    approved = [json.loads(call.arguments) for call in await turn.approved_calls()]
+    refund = approved[0] if approved else await choose_refund([turn.prompt, *await turn.new_user_messages()])
+    if (await turn.ask_approval("refund", refund)).status == "approved":
+        await turn.record_tool("refund", "Paid.", arguments=refund)
+        await turn.call("update_goal", {"status": "complete", "reason": "The refund is paid."})
+    return goalkit.Usage(input_tokens=1200, output_tokens=80, usd=0.01)
 
 
-class Handler(BaseHTTPRequestHandler):
-    store: goalkit.Store
-
-    def handle_request(self) -> None:
-        resource, _, key = self.path[1:].partition("/")
-        try:
-            self.route(resource, goalkit.Runtime(self.store, key))
-        except (goalkit.ConflictError, goalkit.TransitionError) as error:
-            self.reply(409, {"code": error.code, "message": str(error)})
-        except (ValueError, KeyError, TypeError) as error:
-            self.reply(400, {"code": "invalid_input", "message": repr(error)})
-
-    do_GET = do_POST = handle_request
-
-    def route(self, resource: str, runtime: goalkit.Runtime) -> None:
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        match self.command, resource:
-            case "POST", "goals":
-                self.reply(200, describe(runtime.next_goal(body["objective"])))
-            case "POST", "review":
-                self.reply(200, describe(runtime.decide(body["id"], accepted=body["accepted"], by=body["by"])))
-            case "GET", "goals":
-                self.reply(200, [describe(goal) for goal in runtime.goals()])
-            case "GET", "events" if runtime.goal:
-                self.stream(runtime, after=max(0, int(self.headers.get("Last-Event-ID", 0))))
-            case _:
-                self.reply(404, {"code": "not_found"})
-
-    def stream(self, runtime: goalkit.Runtime, after: int) -> None:
-        """`subscribe` hears only this process. The journal has every process's changes, and a client can resume it."""
-        self.begin(200, "text/event-stream")
-        while True:
-            goal = runtime.goal  # read first, so that the entry that stopped it is sent too
-            for entry in runtime.history(after=after):
-                self.wfile.write(f"id: {entry.seq}\ndata: {entry.cause}\n\n".encode())
-                after = entry.seq
-            if goal is None or goal.status != "active":
-                return
-            time.sleep(0.1)
-
-    def reply(self, status: int, body: object) -> None:
-        self.begin(status, "application/json")
-        self.wfile.write(json.dumps(body).encode())
-
-    def begin(self, status: int, content_type: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.end_headers()
+def verifier(request: goalkit.VerificationRequest) -> goalkit.Verdict:
+    return goalkit.Verdict(any(record.content == "Paid." for record in request.evidence), "A refund needs a receipt.")
 
 
-def client(url: str) -> None:
-    def send(path: str, **body: object) -> bytes:
-        with urlopen(Request(url + path, json.dumps(body).encode() if body else None), timeout=60) as response:
-            return response.read()
-
-    for objective in "Fix the login page", "Fix the logout page":
-        send("/goals/acme/chat-42", objective=objective)
-        assert b"review_requested" in send("/events/acme/chat-42")
-        review = json.loads(send("/goals/acme/chat-42"))[-1]["review"]
-        send("/review/acme/chat-42", id=review["id"], accepted=True, by="ada")
-    goals = json.loads(send("/goals/acme/chat-42"))
-    print(goals)
-    assert [(goal["status"], goal["tokens"]["agent"]) for goal in goals] == [("complete", 1280)] * 2
+def runtime_of(request: Request) -> goalkit.AsyncRuntime:
+    return goalkit.AsyncRuntime(store, "{tenant}/{chat}".format(**request.path_params))
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, goalkit.open_store(path := Path(folder, "goals.db")) as Handler.store:
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        with subprocess.Popen([sys.executable, __file__, path]) as worker:
-            try:
-                client(f"http://127.0.0.1:{server.server_port}")
-            finally:
-                worker.terminate()
-                server.shutdown()
+@asynccontextmanager
+async def working(app: Starlette) -> AsyncIterator[None]:
+    serving = goalkit.serve(store, lambda key: (goalkit.AsyncRuntime(store, key, verifier=verifier), agent))
+    async with asyncio.TaskGroup() as tasks:
+        worker = tasks.create_task(serving)
+        yield
+        worker.cancel()
+
+
+async def start(request: Request) -> Response:
+    goal = await runtime_of(request).next_goal((await request.json())["objective"], budget=goalkit.Budget(usd=5))
+    return JSONResponse({"id": goal.id})
+
+
+async def steer(request: Request) -> Response:
+    return JSONResponse({"ref": await runtime_of(request).record_user((await request.json())["text"])})
+
+
+async def decide(request: Request) -> Response:
+    body = await request.json()
+    goal = await runtime_of(request).decide(body["id"], accepted=body["accepted"], reason=body.get("reason", ""))
+    return JSONResponse({"status": goal.status})
+
+
+async def follow(request: Request) -> Response:
+    runtime = runtime_of(request)
+    events = runtime.events(after=int(request.headers.get("Last-Event-ID", 0)))
+
+    async def lines() -> AsyncIterator[str]:
+        async for event in events:
+            goal = await runtime.goal() if event.status == "paused" else None
+            asks = [{"id": call.id, "arguments": call.arguments} for call in goal.approvals] if goal else []
+            data = {"cause": event.cause, "status": event.status, "records": [each.content for each in event.records]}
+            yield f"id: {event.seq}\ndata: {json.dumps(data | {'approvals': asks})}\n\n"
+
+    return StreamingResponse(lines(), media_type="text/event-stream")
+
+
+def bill(request: Request) -> Response:  # Starlette gives a plain function a thread, in which it may block
+    since = float(request.query_params.get("since", 0))
+    usage = goalkit.sum_usage(store, prefix=request.path_params["tenant"] + "/", since=since)
+    return JSONResponse({"tokens": usage.total_tokens, "usd": usage.usd or 0})
+
+
+def refuse(request: Request, error: Exception) -> Response:
+    return JSONResponse({"error": str(error)}, 400 if isinstance(error, ValueError | KeyError) else 409)
+
+
+app = Starlette(
+    routes=[
+        Route("/{tenant}/{chat}/goal", start, methods=["POST"]),
+        Route("/{tenant}/{chat}/messages", steer, methods=["POST"]),
+        Route("/{tenant}/{chat}/decisions", decide, methods=["POST"]),
+        Route("/{tenant}/{chat}/events", follow),
+        Route("/{tenant}/bill", bill),
+    ],
+    exception_handlers=dict.fromkeys([goalkit.ConflictError, goalkit.TransitionError, ValueError, KeyError], refuse),
+    lifespan=working,
+)
+
+
+async def demonstrate() -> None:
+    listener, server = socket.create_server(("127.0.0.1", 0)), uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    running = asyncio.create_task(server.serve([listener]))
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/acme", timeout=60) as client:
+        await client.post("/chat-42/goal", json={"objective": "Refund order 7."})
+        async with client.stream("GET", "/chat-42/events") as response:
+            async for line in response.aiter_lines():
+                event = json.loads(line.removeprefix("data: ")) if line.startswith("data: ") else {}
+                for call in event.get("approvals", []):
+                    await client.post("/chat-42/decisions", json={"id": call["id"], "accepted": True})
+                if event.get("status") == "complete":
+                    break
+        print(event["status"], (await client.get("/bill")).json())  # complete
+    server.should_exit = True
+    await running
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        work(goalkit.open_store(sys.argv[1]))
-    else:
-        main()
+    asyncio.run(demonstrate())

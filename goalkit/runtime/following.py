@@ -25,7 +25,7 @@ _WAIT_SECONDS = 3_600
 
 # Formats 1 and 2 stored neither an entry's status nor its last record. These are the rules that their releases had.
 _OLD_STATUS_AFTER: dict[Cause, Status | None] = {
-    **dict.fromkeys((Cause.CREATE, Cause.REPLACE, Cause.RESUME, Cause.PROPOSAL_WITHDRAWN), Status.ACTIVE),
+    **dict.fromkeys((Cause.CREATE, Cause.REPLACE, Cause.RESUME), Status.ACTIVE),
     **dict.fromkeys((Cause.REVIEW_ACCEPT, Cause.REVIEW_REJECT), Status.ACTIVE),
     **dict.fromkeys((Cause.PAUSE, Cause.PAUSED), Status.PAUSED),
     Cause.USAGE_LIMITED: Status.USAGE_LIMITED,
@@ -66,7 +66,7 @@ class JournalPosition:
     def __init__(self, seq: int = 0) -> None:
         self.seq, self.at, self.last_record = seq, 0.0, 0
         self.status: Status | None = None
-        self._is_in_turn = False
+        self._is_in_turn = self._is_in_review = False
 
     def advance(self, entry: StoredEntry) -> range:
         """Go past the next entry, and return the numbers of the records that it added."""
@@ -84,7 +84,12 @@ class JournalPosition:
             self.last_record += len(drafts_in(entry.input.event)) + is_cut_short
             self._is_in_turn &= not (is_cut_short or isinstance(entry.input.event, _OLD_ENDS_OF_A_TURN))
         self._is_in_turn |= cause is Cause.TURN_STARTED
-        self.status = _OLD_STATUS_AFTER.get(cause, self.status)
+        ends_review = self._is_in_review and cause is Cause.PROPOSAL_WITHDRAWN
+        self.status = Status.ACTIVE if ends_review else _OLD_STATUS_AFTER.get(cause, self.status)
+        if cause is Cause.REVIEW_REQUESTED:
+            self._is_in_review = True
+        elif cause is Cause.EDIT or self.status is not Status.PAUSED:
+            self._is_in_review = False
 
 
 class Follower:

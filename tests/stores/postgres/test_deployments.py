@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -91,7 +92,7 @@ def test_a_store_recovers_when_its_address_led_to_a_standby_for_a_moment(own_clu
         proxy.lead_to(standby.url if opens_on == "the standby" else own_cluster.url)
         with goalkit.open_store(proxy.url) as store:
             proxy.lead_to(standby.url)
-            threading.Timer(0.5, proxy.lead_to, [own_cluster.url]).start()
+            threading.Timer(0.2, proxy.lead_to, [own_cluster.url]).start()
             assert goalkit.Runtime(store, "anything").goal is None
             assert goalkit.Runtime(store, f"after {opens_on}").create("Work").status == "active"
             assert goalkit.Runtime(store, opens_on).pause().status == "paused"
@@ -133,8 +134,14 @@ def test_a_transaction_pooler_needs_no_setting(pgbouncer):
         runtime.create("Work")
         return [runtime.evidence(runtime.record_user(f"{key} {number}")).content for number in range(20)][-1]
 
-    with goalkit.open_store(pgbouncer) as store, ThreadPoolExecutor(5) as threads:
+    with (
+        goalkit.open_store(pgbouncer) as store,
+        goalkit.open_store(pgbouncer) as other,
+        ThreadPoolExecutor(6) as threads,
+    ):
+        followed = threads.submit(list, islice(goalkit.Runtime(other, "pooled a").events(), 21))
         assert [*threads.map(work, "abcde")] == [f"{key} 19" for key in "abcde"]
+        assert [event.seq for event in followed.result(20)] == [*range(1, 22)]
 
 
 @pytest.mark.parametrize(("setting", "prepares"), [("", True), ("&prepare=off", False)])
