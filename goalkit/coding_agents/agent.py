@@ -4,6 +4,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
 
@@ -126,8 +127,10 @@ class CodingAgent(ABC):
 
     def _program_size(self, start: Sequence[str]) -> int:
         """How many words of `start` name the program, with any wrapper such as `env`, `nice` or `npx`."""
-        named = (place + 1 for place, word in enumerate(start) if re.match(rf"{self.name}(?:$|[-.@])", Path(word).name))
-        return next(named, 0) or next((place for place, word in enumerate(start) if word.startswith("--")), len(start))
+        for size, (before, word) in enumerate(pairwise(["", *start]), 1):
+            if before not in self.model_flags and re.match(rf"{self.name}(?:$|[-.@])", Path(word).name):
+                return size
+        return next((place for place, word in enumerate(start) if word.startswith("--")), len(start))
 
     def _chooses_model(self, flag: str, value: str) -> bool:
         return True

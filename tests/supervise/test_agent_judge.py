@@ -113,7 +113,7 @@ def test_a_usage_limit_is_a_wait(agents):
         ("claude", "claude --dangerously-skip-permissions --model=small", "claude", "--model small"),
         ("claude", "npx --yes @anthropic-ai/claude-code --add-dir /", "npx --yes @anthropic-ai/claude-code", ""),
         ("codex", "nice codex exec -s danger-full-access -c model=a -c notify=[]", "nice codex", "-c model=a"),
-        ("gemini", "python -I wrapper.py --yolo -m pro", "python -I wrapper.py", "-m pro"),
+        ("gemini", "python -I wrapper.py --yolo -m gemini-3", "python -I wrapper.py", "-m gemini-3"),
     ],
 )
 def test_the_judge_keeps_the_program_and_the_model_of_the_users_command_and_no_more(name, given, program, model):
