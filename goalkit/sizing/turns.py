@@ -106,7 +106,7 @@ def cut_into_turns(messages: Sequence[Message]) -> tuple[Sequence[Message], ...]
     return tuple([message for message in run if message is not _UNSEEN_PROMPT] for run in runs if run)
 
 
-def _events_by_line(lines: Iterable[object], reader: Reader) -> Iterator[Iterable[events.Event]]:
+def _events_by_line(lines: Iterable[object], reader: Reader) -> Iterator[Iterable[events.StreamEvent]]:
     for line in lines:
         yield reader.read(line) if isinstance(line, dict) else [Skipped("line that is not a JSON object", known=False)]
     yield reader.finish()
