@@ -17,7 +17,6 @@ cdef extern from "Python.h":
     Py_ssize_t PyUnicode_GetLength(object text) except -1
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t end)
     Py_ssize_t PyUnicode_Tailmatch(object text, object word, Py_ssize_t start, Py_ssize_t end, int direction)
-    const Py_ssize_t PY_SSIZE_T_MAX
     Py_ssize_t PyNumber_AsSsize_t(object number, PyObject* overflow_error) except? -1
 
 cdef extern from *:

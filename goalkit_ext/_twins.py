@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import AnyStr, Literal, Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 import attrs
 
@@ -38,7 +38,7 @@ _CJK_RUN = re.compile(
 _BREAK = re.compile(r"[0-9]{1,3}|(?<=[0-9]).|(?<=[a-z])[A-Z]|[\U0001f000-\U0001faff]", re.DOTALL)
 _DENSE_BREAKS = 8
 _DENSE_GAP_CHARS = 8
-_REST_OF_NAME = re.compile(rb"""(?![a-z])[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""")
+_REST_OF_NAME = re.compile(r"""(?![a-z])[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""", re.ASCII)
 
 
 class SizedEntry(Protocol):
@@ -125,26 +125,23 @@ def count_tokens(text: str) -> int:
 class WordFinder:
     """Finds where any of `words` starts, and each `=` or `:` that follows a name with one of `name_parts` in it.
 
-    The parts of names are ASCII, and their case does not matter. A part counts only if no small letter follows it.
+    A part of a name counts only if no small letter follows it.
     """
 
     def __init__(self, words: Iterable[str], name_parts: Iterable[str], /) -> None:
-        self._words, self._name_parts = tuple(words), tuple(part.lower().encode() for part in name_parts)
+        self._words, self._name_parts = tuple(words), tuple(name_parts)
         if any(len(word) < 3 for word in (*self._words, *self._name_parts)):
             raise ValueError("a word must have three characters or more")
 
     def find(self, text: str) -> list[int]:
         """The positions in `text`, in order."""
-        narrow = str.encode(text, "ascii", "replace")
-        lowered = narrow.lower()
         found = {start for word in self._words if word in text for start in _occurrences(word, text)}
-        for part in self._name_parts:
-            rests = (_REST_OF_NAME.match(narrow, start + len(part)) for start in _occurrences(part, lowered))
-            found.update(rest.end() - 1 for rest in rests if rest)
+        ends = (start + len(part) for part in self._name_parts if part in text for start in _occurrences(part, text))
+        found.update(rest.end() - 1 for end in ends if (rest := _REST_OF_NAME.match(text, end)))
         return sorted(found)
 
 
-def _occurrences(word: AnyStr, text: AnyStr) -> Iterator[int]:
+def _occurrences(word: str, text: str) -> Iterator[int]:
     start = -1
     while (start := text.find(word, start + 1)) >= 0:
         yield start

@@ -1,65 +1,89 @@
 # Finds words and named values in one pass, however many are looked for. The twin states what counts as a find.
 #
-# A table, indexed by a hash of three characters, rules out nearly every position.
+# A table, indexed by a hash of three characters, rules out nearly every position, and else leads to the few words
+# that could start there.
+
+from libc.string cimport memcpy
+
+cdef extern from "Python.h":
+    const bint PY_BIG_ENDIAN
 
 cdef enum:
-    HASH_BITS = 14
-    STARTS_WORD = 1
-    CONFIRMS = 2
-    ENDS_NAME_PART = 4
+    HASH_BITS = 13
+    RUN_CHARS = 8
     NAME_REACH = 40
 
 
 cdef inline uint32_t hash_of(uint32_t first, uint32_t second, uint32_t third) noexcept:
-    return <uint32_t>((first << 16 ^ second << 8 ^ third) * 2654435761U) >> (32 - HASH_BITS)
+    return <uint32_t>((first << 8 ^ second << 16 ^ third << 24) * 2654435761U) >> (32 - HASH_BITS)
 
 
-cdef inline uint32_t lower_at(text, Py_ssize_t index) noexcept:
-    cdef uint32_t c = char_at(text, index)
-    return c | 0x20 if is_letter(c) else c
-
-
-cdef inline uint32_t hash_before(text, Py_ssize_t end) noexcept:
-    return hash_of(lower_at(text, end - 3), lower_at(text, end - 2), lower_at(text, end - 1))
+cdef inline uint32_t hash_at(const char_t* chars) noexcept:
+    """It may read a fourth character."""
+    cdef uint32_t four
+    if char_t is uint8_t and not PY_BIG_ENDIAN:
+        memcpy(&four, chars, 4)
+        return <uint32_t>((four << 8) * 2654435761U) >> (32 - HASH_BITS)
+    return hash_of(chars[0], chars[1], chars[2])
 
 
 cdef inline Py_ssize_t next_candidate(
-    const uint8_t* table, const char_t* chars, Py_ssize_t index, Py_ssize_t length
+    const uint16_t* table, const char_t* chars, Py_ssize_t index, Py_ssize_t length
 ) noexcept:
-    """The next `=` or `:`, or start of a word by two hashes. The last two positions are always candidates."""
-    cdef uint32_t first, second, third
-    if index + 2 < length:
-        second, third = chars[index], chars[index + 1]
-        for index in range(index, length - 2):
-            first, second, third = second, third, chars[index + 2]
-            if table[hash_of(first, second, third)] & STARTS_WORD and table[hash_of(third, first, second)] & CONFIRMS:
-                return index
-            if first == c'=' or first == c':':
-                return index
-        return length - 2
-    return index
+    """The next position at which the table has a word, or -1. A string's storage ends with one more character."""
+    cdef uint16_t any_word
+    cdef Py_ssize_t i
+    while index + RUN_CHARS + 2 <= length:
+        any_word = 0
+        for i in range(RUN_CHARS):
+            any_word |= table[hash_at(chars + index + i)]
+        if any_word:
+            break
+        index += RUN_CHARS
+    for index in range(index, length - 2):
+        if table[hash_at(chars + index)]:
+            return index
+    return -1
+
+
+cdef inline bint is_in_name(uint32_t c) noexcept:
+    return is_letter(c) or is_digit(c) or c == c'_' or c == c'.' or c == c'-'
+
+
+cdef Py_ssize_t separator_after(text, Py_ssize_t index) noexcept:
+    """The position of the `=` or `:` after the name that goes on at `index`, or -1."""
+    cdef Py_ssize_t reach = index + NAME_REACH
+    if within(char_at(text, index), c'a', c'z'):
+        return -1
+    while index < reach and is_in_name(char_at(text, index)):
+        index += 1
+    reach = index + NAME_REACH
+    while index < reach and <Py_UCS4>char_at(text, index) in "\"'\\] \t":
+        index += 1
+    return index if <Py_UCS4>char_at(text, index) in "=:" else -1
 
 
 cdef class WordFinder:
     """Finds where any of `words` starts, and each `=` or `:` that follows a name with one of `name_parts` in it."""
 
-    cdef tuple words, name_parts
-    cdef uint8_t[1 << HASH_BITS] table
+    # By a hash, the place in `groups` of the words that have it, each with whether it is part of a name.
+    cdef uint16_t[1 << HASH_BITS] table
+    cdef list groups
 
     def __cinit__(self, words, name_parts, /):
-        self.words, self.name_parts = tuple(words), tuple(name_parts)
-        for word in self.words + self.name_parts:
+        self.groups = [None]
+        for word, is_name_part in [(word, False) for word in words] + [(part, True) for part in name_parts]:
             if checked_length(word) < 3:
                 raise ValueError("a word must have three characters or more")
-        for word in self.words:
-            self.table[hash_of(char_at(word, 0), char_at(word, 1), char_at(word, 2))] |= STARTS_WORD
-            self.table[hash_of(char_at(word, 2), char_at(word, 0), char_at(word, 1))] |= CONFIRMS
-        for part in self.name_parts:
-            self.table[hash_before(part, len(part))] |= ENDS_NAME_PART
+            place = hash_of(char_at(word, 0), char_at(word, 1), char_at(word, 2))
+            if not self.table[place]:
+                self.table[place] = len(self.groups)
+                self.groups.append([])
+            self.groups[self.table[place]].append((word, is_name_part))
 
     def find(self, text):
         """The positions in `text`, in order."""
-        cdef Py_ssize_t index = 0, length = checked_length(text)
+        cdef Py_ssize_t index = 0, separator, length = checked_length(text)
         cdef const void* data = PyUnicode_DATA(text)
         cdef list found = []
         while True:
@@ -69,44 +93,15 @@ cdef class WordFinder:
                 index = next_candidate(self.table, <const uint16_t*>data, index, length)
             else:
                 index = next_candidate(self.table, <const uint32_t*>data, index, length)
-            if index >= length:
-                return found
-            if self.starts_word(text, index) or self.follows_name(text, index):
-                found.append(index)
+            if index < 0:
+                return sorted(set(found)) if found else found
+            place = self.table[hash_of(char_at(text, index), char_at(text, index + 1), char_at(text, index + 2))]
+            for entry in <list>self.groups[place]:
+                word = (<tuple>entry)[0]
+                if (<tuple>entry)[1] is False:
+                    if PyUnicode_Tailmatch(text, word, index, length, -1):
+                        found.append(index)
+                elif (separator := separator_after(text, index + PyUnicode_GET_LENGTH(word))) >= 0:
+                    if PyUnicode_Tailmatch(text, word, index, length, -1):
+                        found.append(separator)
             index += 1
-
-    cdef bint starts_word(self, text, Py_ssize_t index) noexcept:
-        cdef uint32_t first = char_at(text, index)
-        if self.table[hash_of(first, char_at(text, index + 1), char_at(text, index + 2))] & STARTS_WORD:
-            for word in self.words:
-                if PyUnicode_READ_CHAR(word, 0) == first and PyUnicode_Tailmatch(text, word, index, PY_SSIZE_T_MAX, -1):
-                    return True
-        return False
-
-    cdef bint follows_name(self, text, Py_ssize_t separator) noexcept:
-        cdef Py_ssize_t name_end = separator, end
-        cdef uint32_t c = char_at(text, separator)
-        if c != c'=' and c != c':':
-            return False
-        while separator - name_end < NAME_REACH and <Py_UCS4>char_at(text, name_end - 1) in "\"'\\] \t":
-            name_end -= 1
-        for end in range(name_end, name_end - NAME_REACH - 1, -1):
-            c = char_at(text, end - 1)
-            if not (is_letter(c) or is_digit(c) or c == c'_' or c == c'.' or c == c'-'):
-                break
-            if self.table[hash_before(text, end)] & ENDS_NAME_PART and self.ends_name_part(text, end):
-                return True
-        return False
-
-    cdef bint ends_name_part(self, text, Py_ssize_t end) noexcept:
-        cdef Py_ssize_t length, i
-        if within(char_at(text, end), c'a', c'z'):
-            return False
-        for part in self.name_parts:
-            length = PyUnicode_GET_LENGTH(part)
-            for i in range(length):
-                if lower_at(text, end - length + i) != lower_at(part, i):
-                    break
-            else:
-                return True
-        return False

@@ -33,6 +33,11 @@ def secret_hider(environment: Mapping[str, str] = os.environ) -> Callable[[str],
     return _hider_for(tuple(environment.items()))
 
 
+def hide_secrets(text: str) -> str:
+    """`text` without its secrets, by this process's environment as it is now."""
+    return secret_hider()(text)
+
+
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     """`environment` without the variables that hold a secret, however short."""
     return {name: value for name, value in environment.items() if not any(secrets_of_variable(name, value))}
@@ -111,7 +116,3 @@ def _replaced(text: str, secrets: Iterable[Found], replacement: str) -> str:
             pieces += text[position:start], replacement.format(name)
         position = max(position, end)
     return "".join([*pieces, text[position:]]) if pieces else text
-
-
-def hide_secrets(text: str) -> str:
-    return secret_hider()(text)

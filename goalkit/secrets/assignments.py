@@ -6,10 +6,10 @@ Both the name and the value must look the part, so that `token = lexer.next()` a
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from goalkit.secrets.values import Found, changes, could_be_secret, is_mixed, pattern
+from goalkit.secrets.values import Found, changes, could_be_secret, in_any_case, is_mixed, pattern
 
 # Every secret's name holds one of these. The patterns take a name in capitals, with underscores between its words.
-NAME_PARTS = (
+NAME_PARTS = in_any_case(
     *("pass", "password", "passwd", "passphrase", "pwd", "secret", "token", "key", "_pat", "cookie", "dsn", "jwt"),
     *("creds", "credential", "credentials", "auth", "authorization", "webhook"),
 )
@@ -41,7 +41,8 @@ _NAME = r"""(?P<closers>["'\\\] \t]{0,40}+)(?P<name>(?:(?![nrt]\\|\w\wx\\|\w{4}u
 _LINE_START = r"""(?: tropxe| VNE)?(?:[ \t+>#|\d→"'-]|t\\+)*+(?:\Z|[\n:]|n\\)"""
 _LOOK_BACK_CHARS = 140
 _OPENER = (
-    r"""(?::=|=>|=(?!=)|:(?![:/]{2}|:))(?P<gap>[ \t]{0,40})(?P<quote>\\{0,7}["'`])?(?:(?:Bearer|Basic|[Tt]oken) )?"""
+    r"(?::=|=>|=(?!=)|:(?!//|:))(?P<gap>[ \t]{0,40}+)"
+    r"""(?P<quote>\\{0,7}["'`])?+(?:(?:Bearer|Basic|[Tt]oken) )?+(?(quote)|(?=\S{8}))"""
 )
 
 # One character of a value: between quotes, to the end of a .env file's line, or anywhere else.
@@ -54,7 +55,7 @@ FLAGS = ("--password ", "--token ", "--api-key ", "--secret ", "sshpass -p ", "B
 
 
 def is_secret_name(name: str) -> bool:
-    has_part = any(part.upper() in name for part in NAME_PARTS) and name not in ("PWD", "OLDPWD")
+    has_part = any(part in name for part in NAME_PARTS) and name not in ("PWD", "OLDPWD")
     return has_part and bool(pattern(_SECRET_NAME).search(name)) and not pattern(_POINTER_NAME).search(name)
 
 
@@ -65,8 +66,10 @@ def flag_value(text: str, position: int) -> Found | None:
 
 def assigned_secret(text: str, separator: int) -> Found | None:
     """`separator` is the position of an `=` or a `:`."""
+    if not (right := pattern(_OPENER).match(text, separator)):
+        return None
     backwards = text[max(0, separator - _LOOK_BACK_CHARS) : separator][::-1]
-    if not (right := pattern(_OPENER).match(text, separator)) or not (left := pattern(_NAME).match(backwards)):
+    if not (left := pattern(_NAME).match(backwards)):
         return None
     name = left["name"][::-1].lstrip("-")
     if not _names_secret_in_text(name):

@@ -5,7 +5,7 @@ Each function takes a position that the kernel found, and gives the secret there
 
 from collections.abc import Iterator
 
-from goalkit.secrets.values import Found, changes, is_mixed, pattern
+from goalkit.secrets.values import Found, changes, in_any_case, is_mixed, pattern
 from goalkit_ext.kernels import WordFinder
 
 # By their prefixes, what must follow.
@@ -42,7 +42,8 @@ _PARAMETER_VALUES = {
     "libpq": r"""=('(?:[^'\\\n]|\\.){1,256}'|[^\s"'\\]{1,1024})""",
 }
 _LIBPQ_KEYWORD = r"(?:host|hostaddr|port|user|dbname|sslmode)="
-_find_connections = WordFinder(("://",), ("password", "pwd")).find
+_PARAMETER_NAMES = in_any_case("password", "pwd")
+_find_connections = WordFinder(("://",), _PARAMETER_NAMES).find
 
 
 def token(text: str, position: int) -> Found | None:
@@ -74,6 +75,8 @@ def connection_secret(text: str, position: int) -> Found | None:
         found = pattern(_IN_URL).match(text, position)
         if found and found.lastgroup and (found.lastgroup != "token" or is_mixed(found["token"])):
             return *found.span(found.lastgroup), "password"
+        return None
+    if not text.endswith(_PARAMETER_NAMES, 0, position):
         return None
     name = pattern(_PARAMETER).search(text, max(0, position - len("; sslpassword")), position)
     value = pattern(_PARAMETER_VALUES[name.lastgroup or ""]).match(text, position) if name else None

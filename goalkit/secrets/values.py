@@ -21,6 +21,11 @@ _PLACEHOLDER = (
 )
 
 
+def in_any_case(*words: str) -> tuple[str, ...]:
+    """The words as names spell them: in small letters, in capitals, or with one capital."""
+    return tuple(spelling for word in words for spelling in (word, word.upper(), word.title()))
+
+
 def is_path(value: str) -> bool:
     return bool(pattern(_PATH).match(value))
 

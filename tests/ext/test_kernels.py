@@ -77,7 +77,7 @@ def test_one_odd_character_is_sized_wherever_it_is_in_a_vector(speedups, widest)
             assert speedups.json_size(text) == escaped_size(text) + 2
 
 
-WORDS, NAME_PARTS = ["sk-", "://", "验证码", "a😀b", "key"], ["key", "_pat"]
+WORDS, NAME_PARTS = ["sk-", "://", "验证码", "a😀b", "key"], ["key", "keyx", "_PAT"]
 
 
 @given(st.lists(st.sampled_from([*WORDS, "KeY", "_PAT", "x" * 39, " " * 39, *'=:"\\]x.-\n é验']), max_size=12))
@@ -88,7 +88,7 @@ def test_the_twins_find_the_same_words(speedups, pieces):
 
 
 def test_a_word_is_found_at_its_start_and_a_name_at_its_separator(backend):
-    assert backend.WordFinder(["sk-"], ["key"]).find('sk- SK- "Api_KEY_2" : key, a=') == [0, 20]
+    assert backend.WordFinder(["sk-"], ["key"]).find('sk- SK- "Api_key_2" : key, a=') == [0, 20]
 
 
 def test_the_twins_agree_character_by_character(speedups):
