@@ -73,8 +73,14 @@ class Pooled:
         while True:
             connection = None
             try:
-                with self._pool.connection() as connection:
+                connection = self._pool.take()
+                try:
                     return (again if again and in_doubt else work)(connection)
+                except ReadOnlySqlTransaction:
+                    connection.close()  # it may stay read-only for good, while a new one would write
+                    raise
+                finally:
+                    self._pool.give_back(connection)
             except psycopg.Error as error:
                 is_lost = connection is not None and connection.broken
                 is_read_only = isinstance(error, ReadOnlySqlTransaction)

@@ -3,11 +3,11 @@
 import os
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeAlias
 
 import psycopg
-from psycopg.errors import ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from goalkit.stores.postgres.address import Address
@@ -27,19 +27,31 @@ class Pool:
 
     @contextmanager
     def connection(self, timeout_seconds: float = _RETRY_SECONDS) -> Iterator[Connection]:
-        pool = self._own_pool()
-        connection = pool.getconn(timeout_seconds)
+        connection = self.take(timeout_seconds)
         try:
             yield connection
-        except ReadOnlySqlTransaction:
-            connection.close()  # it may stay read-only for good, while a new one would write
-            raise
         finally:
-            pool.putconn(connection)
+            self.give_back(connection)
+
+    def take(self, timeout_seconds: float = _RETRY_SECONDS) -> Connection:
+        pool = self._own_pool()
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return pool.getconn(timeout_seconds)
+
+    def give_back(self, connection: Connection) -> None:
+        """One connection is kept at hand, because psycopg's pool costs a tenth of a commit's CPU time."""
+        if self._spare or self._pool.closed or connection.pgconn.transaction_status != TransactionStatus.IDLE:
+            self._pool.putconn(connection)
+        else:
+            self._spare.append(connection)
 
     def check(self) -> None:
         """Replace the idle connections that have died."""
-        self._own_pool().check()
+        pool = self._own_pool()
+        _return_spare(pool, self._spare)
+        pool.check()
 
     def cause_of(self, error: psycopg.Error) -> str:
         if isinstance(error, PoolTimeout):
@@ -56,6 +68,7 @@ class Pool:
 
     def _open(self) -> None:
         self._refusal: list[str] = []
+        self._spare: list[Connection] = []
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             connection_class=_connection_class(self._refusal, self._wants_primary),
             kwargs=self._address.arguments,
@@ -67,7 +80,7 @@ class Pool:
             open=True,
         )
         self._pid = os.getpid()
-        self._close = weakref.finalize(self, _close_own, self._pool, self._pid)
+        self._close = weakref.finalize(self, _close_own, self._pool, self._spare, self._pid)
 
 
 def message_of(error: psycopg.Error) -> str:
@@ -94,6 +107,13 @@ def _connection_class(refusal: list[str], wants_primary: bool) -> type[Connectio
     return Checked
 
 
-def _close_own(pool: ConnectionPool[Connection], pid: int) -> None:
+def _return_spare(pool: ConnectionPool[Connection], spare: list[Connection]) -> None:
+    with suppress(IndexError):
+        while True:
+            pool.putconn(spare.pop())
+
+
+def _close_own(pool: ConnectionPool[Connection], spare: list[Connection], pid: int) -> None:
     if pid == os.getpid():
         pool.close()
+        _return_spare(pool, spare)
