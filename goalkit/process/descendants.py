@@ -11,10 +11,12 @@ The watcher of `group.py` runs this file as a script, so it imports nothing of g
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
 _RLIMIT_LOCKS = 10  # Python has no name for it
+_CLEAN_UP_SECONDS = 0.3
 
 
 class _Process(NamedTuple):
@@ -112,5 +114,14 @@ def _writes_to_a_file(pid: int) -> bool:
     return True
 
 
+def _end_abandoned(command: int, mark: int) -> None:
+    """End a command whose caller has died. A sandbox gets a moment in which to take its mount points away."""
+    groups = groups_of(command, mark, spare_daemons=False)
+    for number in (signal.SIGTERM, signal.SIGCONT):
+        signal_groups(groups, number)
+    time.sleep(_CLEAN_UP_SECONDS)
+    signal_groups(groups | groups_of(command, mark, spare_daemons=False), signal.SIGKILL)
+
+
 if __name__ == "__main__":
-    signal_groups(groups_of(int(sys.argv[1]), int(sys.argv[2]), spare_daemons=False), signal.SIGKILL)
+    _end_abandoned(int(sys.argv[1]), int(sys.argv[2]))
