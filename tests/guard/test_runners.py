@@ -27,7 +27,9 @@ def run(folder, script, environment, read=lambda output: None):
     done = subprocess.run(["sh", "-c", script], cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=-2)
     read(done.stdout)
     # Times, and the colours and order that depend on them, differ between runs.
-    return done.returncode, sorted(re.sub(r"[\d.]+ ?m?s?|=|, estimated ", "", done.stdout.decode()).splitlines())
+    return done.returncode, sorted(
+        re.sub(r"[\d.]+ ?m?s?|=|, estimated |(Duration|Isolate|faster).*", "", done.stdout.decode()).splitlines()
+    )
 
 
 def results_of(folder, script, junit=(), *, prints_the_same=False):
@@ -84,7 +86,7 @@ def test_every_pytest_behind_make_counts_but_not_one_that_a_test_starts(tmp_path
 
 def test_a_test_that_ends_the_run_has_failed_as_has_a_file_that_cannot_be_loaded(tmp_path):
     write(tmp_path, {"test_a.py": "import absent", "test_b.py": "import os\ndef test_b(): os._exit(0)"})
-    found = statuses(tmp_path, f"{PYTEST} --continue-on-collection-errors")
+    found = statuses(tmp_path, f"{PYTEST} --continue-on-collection-errors -p no:junitxml -p no:legacypath")
     assert found == {"test_a.py": "failed", "test_b.py::test_b": "failed"}
 
 

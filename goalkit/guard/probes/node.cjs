@@ -91,7 +91,8 @@ async function watchVitest() {
 
 if (folder && require("worker_threads").isMainThread) {
   const program = script.split(path.sep).slice(-3).join("/");
-  if (process.execArgv.includes("--test")) {
+  // Newer versions of Node load this file only in the runner's child processes.
+  if (process.execArgv.includes("--test") || process.env.NODE_TEST_CONTEXT) {
     begin();
     watchNodeTest();
   } else if (/(^|\/)vitest(\.mjs)?$/.test(program)) watchVitest().catch(() => {});

@@ -20,11 +20,9 @@ class Plugin:
         self.__name__ = _PLUGIN
 
     def pytest_configure(self, config: "Any") -> None:
-        if "goalkit-results-" in str(getattr(config.option, "xmlpath", "")):
-            config.option.xmlpath = None  # that report is only for a pytest without this plugin
         folder = os.environ.pop("GOALKIT_RESULTS", None)
         if folder:
-            config.pluginmanager.register(Reporter(folder, str(config.rootdir)))
+            config.pluginmanager.register(Reporter(folder, str(getattr(config, "rootpath", None) or config.rootdir)))
 
 
 class Reporter:
@@ -68,11 +66,15 @@ class Reporter:
 class ImportWatcher:
     """Finds no module. It is asked at each import, and so learns when pytest's list of plugins exists."""
 
-    def find_spec(self, *_: object) -> None:
+    def find_spec(self, *arguments: object) -> None:
         config: Any = sys.modules.get("_pytest.config")
         if hasattr(config, "builtin_plugins") and _PLUGIN not in getattr(config, "default_plugins", [_PLUGIN]):
             sys.modules[_PLUGIN] = Plugin()  # type: ignore[assignment]  # pytest takes any object as a plugin
             config.default_plugins += (_PLUGIN,)
+            # The report that goalkit asks for there is only for a pytest without this plugin.
+            option, _, rest = os.environ.get("PYTEST_ADDOPTS", "").partition("$PYTEST_CURRENT_TEST'")
+            if option.startswith("'--junitxml=") and "GOALKIT_RESULTS" in os.environ:
+                os.environ["PYTEST_ADDOPTS"] = rest.strip()
 
 
 def _hand_over() -> None:
