@@ -53,7 +53,7 @@ def list_conversations(
     keys = _key_filter(status, prefix, after, updated_before)
     limit = None if limit is None else min(count_of(limit, "limit"), 2**62)
     listed = _listed(store_of(store), keys, min(limit or _PAGE_DOCUMENTS, _PAGE_DOCUMENTS), on_damaged)
-    return islice(((key, stored and goal_in(stored.state)) for key, stored, _ in listed), limit)
+    return islice(((key, goal_in(stored.state) if stored else None) for key, stored, _ in listed), limit)
 
 
 def sum_usage(
@@ -96,7 +96,7 @@ def prune_conversations(
     """
     keys = _key_filter(None if status == NO_GOAL else status, prefix, None, updated_before)
     for key, stored, is_damaged in _listed(store_of(store), keys, _PAGE_DOCUMENTS, on_damaged):
-        goal = stored and goal_in(stored.state)
+        goal = goal_in(stored.state) if stored else None
         if goal:
             is_wanted = goal.status == (status or Status.COMPLETE)
         else:

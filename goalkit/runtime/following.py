@@ -158,8 +158,8 @@ class Follower:
                 detail=entry.note.detail,
                 status=status,
                 records=tuple(next(records) for _ in numbers),
-                usage=entry.input and core_events.usage_in(entry.input.event),
-                by=entry.input and core_events.author_of(entry.input.event),
+                usage=core_events.usage_in(entry.input.event) if entry.input else None,
+                by=core_events.author_of(entry.input.event) if entry.input else None,
             )
             for entry, numbers, seq, status in added
             if seq > self._after

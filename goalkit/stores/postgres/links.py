@@ -141,7 +141,7 @@ def transaction(connection: Connection, isolation: IsolationLevel = IsolationLev
             is_committed = True
     finally:
         # After a rollback psycopg drops every prepared statement, but only if it has some of its own.
-        if not is_committed and _PREPARED.pop(connection, None) and not connection.closed:
+        if not is_committed and _PREPARED.pop(connection, {}) and not connection.closed:
             connection.execute("DEALLOCATE ALL", prepare=False)
 
 
@@ -161,7 +161,8 @@ def execute_encoded(connection: Connection, sql: str, parameters: Sequence[bytes
 
 
 def _result(connection: Connection) -> PGresult:
-    for result in (results := connection.wait(generators.execute(connection.pgconn))):
+    results: list[PGresult] = connection.wait(generators.execute(connection.pgconn))
+    for result in results:
         if result.status == ExecStatus.FATAL_ERROR:
             raise error_from_result(result)
     return results[0]

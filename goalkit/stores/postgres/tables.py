@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -151,7 +152,7 @@ def _write(connection: Connection, wanted: Transaction) -> bool:
         return write_commit(connection, commits[0])
     with transaction(connection):
         # In the order in which a delete locks them, so that the two never deadlock.
-        for each in sorted([*commits, *checks], key=lambda each: (each.key, each.name)):
+        for each in sorted([*commits, *checks], key=attrgetter("key", "name")):
             if isinstance(each, Commit):
                 holds = write_commit(connection, each)
             else:
