@@ -125,4 +125,3 @@ StreamEvent: TypeAlias = (
     | Denied
     | Skipped
 )
-Event: TypeAlias = StreamEvent  # its old name

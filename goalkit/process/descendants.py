@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _RLIMIT_LOCKS = 10  # Python has no name for it
-_CLEAN_UP_SECONDS = 0.3
+_CLEAN_UP_SECONDS = 1.0
 
 
 class _Process(NamedTuple):
