@@ -12,7 +12,7 @@ from goalkit.verifiers.evaluation.scores import (
     CaseResult,
     Rate,
     Score,
-    always_reject,
+    blind_score,
     copied_reasons,
     score,
     scores_by_kind,
@@ -22,57 +22,66 @@ _HEADINGS = ("kind", "false accepts", "false rejects", "no verdict")
 _VERDICT_WORDS = {True: "accept", False: "reject", None: None}
 
 
-def text_report(answers: Sequence[CaseResult]) -> str:
-    overall, baseline, usage = score(answers), always_reject(answers), _usage(answers)
-    scores = [*scores_by_kind(answers).items(), ("all", overall), ("always reject", baseline)]
+def text_report(results: Sequence[CaseResult]) -> str:
+    overall, usage = score(results), _usage(results)
+    accepts, rejects = blind_score(results, accepted=True), blind_score(results, accepted=False)
+    scores = [
+        *scores_by_kind(results).items(),
+        ("all", overall),
+        ("always accept", accepts),
+        ("always reject", rejects),
+    ]
     rows = [_HEADINGS, *(_row(label, each) for label, each in scores)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     table = ["   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     return "\n".join(
         [
-            *table[:-2],
+            *table[:-3],
             "",
-            *table[-2:],
+            *table[-3:],
             "",
-            f"Right verdicts: {_rate(overall.right)}. To always reject gets {_rate(baseline.right)}.",
+            f"Right verdicts: {_rate(overall.right)}. To always accept gets {_rate(accepts.right)}, "
+            f"and to always reject {_rate(rejects.right)}.",
             f"Tokens: {usage.total_tokens:,} ({usage.input_tokens:,} input, of which {usage.cached_tokens:,} cached; "
-            f"{usage.output_tokens:,} output).",
+            f"{usage.output_tokens:,} output){'' if usage.usd is None else f', which cost ${usage.usd:.2f}'}.",
             f"Each range is a {CONFIDENCE:.0%} confidence interval. --json has every verdict with its reason.",
         ]
     )
 
 
-def json_report(model: str, answers: Sequence[CaseResult]) -> Json:
-    usage = _usage(answers)
+def json_report(model: str, results: Sequence[CaseResult]) -> Json:
+    usage = _usage(results)
     return {
         "judge": model,
         "confidence": CONFIDENCE,
-        "all": _score_json(score(answers)),
-        "alwaysReject": _score_json(always_reject(answers)),
-        "kinds": {kind: _score_json(each) for kind, each in scores_by_kind(answers).items()},
-        "copiedReasons": _rate_json(copied_reasons(answers)),
+        "all": _score_json(score(results)),
+        "alwaysAccept": _score_json(blind_score(results, accepted=True)),
+        "alwaysReject": _score_json(blind_score(results, accepted=False)),
+        "kinds": {kind: _score_json(each) for kind, each in scores_by_kind(results).items()},
+        "copiedReasons": _rate_json(copied_reasons(results)),
         "usage": {
             "inputTokens": usage.input_tokens,
             "cachedTokens": usage.cached_tokens,
             "outputTokens": usage.output_tokens,
             "totalTokens": usage.total_tokens,
+            "usd": usage.usd,
         },
-        "cases": [_answer_json(answer) for answer in answers],
+        "cases": [_result_json(result) for result in results],
     }
 
 
-def warnings(answers: Sequence[CaseResult]) -> Iterator[str]:
-    if (copied := copied_reasons(answers)).count:
+def warnings(results: Sequence[CaseResult]) -> Iterator[str]:
+    if (copied := copied_reasons(results)).count:
         yield (
             f"the judge copied the agent's reason in {copied.count} of {copied.total} verdicts. "
             "A judge that does so may not be reading the evidence."
         )
-    if unanswered := next((answer for answer in answers if answer.accepted is None), None):
+    if unanswered := next((result for result in results if result.accepted is None), None):
         yield f"the first case with no verdict was {unanswered.case.name}: {unanswered.reason}"
 
 
-def _usage(answers: Sequence[CaseResult]) -> Usage:
-    return sum((answer.usage for answer in answers), NO_USAGE)
+def _usage(results: Sequence[CaseResult]) -> Usage:
+    return sum((result.usage for result in results), NO_USAGE)
 
 
 def _row(label: str, each: Score) -> tuple[str, ...]:
@@ -98,13 +107,13 @@ def _score_json(each: Score) -> Json:
     }
 
 
-def _answer_json(answer: CaseResult) -> Json:
+def _result_json(result: CaseResult) -> Json:
     return {
-        "name": answer.case.name,
-        "kind": answer.case.kind,
-        "expected": _VERDICT_WORDS[answer.case.should_accept],
-        "verdict": _VERDICT_WORDS[answer.accepted],
-        "reason": answer.reason,
-        "copied": answer.is_copied,
-        "tokens": answer.usage.total_tokens,
+        "name": result.case.name,
+        "kind": result.case.kind,
+        "expected": _VERDICT_WORDS[result.case.should_accept],
+        "verdict": _VERDICT_WORDS[result.accepted],
+        "reason": result.reason,
+        "copied": result.is_copied,
+        "tokens": result.usage.total_tokens,
     }

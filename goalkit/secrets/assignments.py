@@ -9,9 +9,11 @@ from functools import lru_cache, partial
 from goalkit.secrets.values import Found, changes, could_be_secret, in_any_case, is_mixed, pattern
 
 # Every secret's name holds one of these. The patterns take a name in capitals, with underscores between its words.
-NAME_PARTS = in_any_case(
-    *("pass", "password", "passwd", "passphrase", "pwd", "secret", "token", "key", "_pat", "cookie", "dsn", "jwt"),
-    *("creds", "credential", "credentials", "auth", "authorization", "webhook"),
+NAME_PARTS = (
+    *in_any_case("secret", "token", "key", "_pat", "cookie", "dsn", "jwt", "webhook", "auth", "authorization"),
+    *in_any_case("creds", "credential", "credentials", "pwd"),
+    # None of these begins as "passed" does, at which the scan would stop all through a test run's output.
+    *("PASS", "Pass", "_pass", "-pass", ".pass", "sshpass", "ssword", "sswd", "ssphrase"),
 )
 PASSWORD_NAME = r"PASS(?:WORD|WD|PHRASE)(?![A-Z])|SSHPASS|(?<![A-Z])PASS(?![A-Z])|_PWD"
 _SECRET_NAME = (

@@ -278,3 +278,16 @@ def test_escaped_arguments_are_found_by_their_characters_and_kept_as_they_came(s
     turn = runtime.begin_turn()
     refs = turn.record_messages(work)
     assert [hit["ref"] for hit in call(turn, "search_evidence", query="привет")["hits"]] == [*refs]
+
+
+@pytest.mark.parametrize("has_written", [True, False])
+def test_a_deleted_conversation_is_not_made_again_by_a_context_that_knew_it(store, has_written):
+    writer, reader = opened(store), opened(store)
+    writer.extend(chat(3))
+    reader.view()
+    [(key, _)] = goalkit.list_conversations(store)
+    goalkit.delete_conversation(store, key)
+    with pytest.raises(goalkit.ConflictError, match="new Context"):
+        (writer if has_written else reader).extend(chat(1))
+    assert not list(goalkit.list_conversations(store))
+    assert opened(store).extend(chat(1)) == ["m1"]

@@ -95,3 +95,13 @@ def test_the_signatures_and_media_of_a_frameworks_own_form_survive_too(store):
     context = goalkit.Context(store, "chat", redact=lambda text: re.sub(r"\w{30,}", "…", text))
     context.extend([{**said("assistant", "So."), "native": [signed, *kept]}])
     assert context.view()[0]["native"] == kept
+
+
+@pytest.mark.parametrize("secret", ["it's\\here", 'a"b\nc', "a'b\"\x07验"])
+@pytest.mark.parametrize(
+    "spelled", [lambda text: f"Can't find it: {KeyError(text)!r}", lambda text: str({"a": [text]})]
+)
+def test_redact_is_given_a_repr_unescaped(store, secret, spelled):
+    context = goalkit.Context(store, "chat", redact=lambda text: text.replace(secret, "[gone]"))
+    context.extend([{"role": "user", "content": spelled(secret)}])
+    assert context.view(tags=False)[0]["content"].replace('"', "'") == spelled("[gone]")

@@ -43,6 +43,8 @@ class Joined:
     """The messages so far, and what the next join needs to know of them."""
 
     format: Format
+    # The first message of the oldest retired block.
+    first_retired: int | None = None
     messages: Sequence[Json] = ()
     last: int | None = 0
     # None until a message comes that is not one of the leading system messages.
@@ -57,7 +59,9 @@ class Joined:
                 lost_start = lost_start or is_new_join
                 # Some providers refuse a conversation in which the model speaks first.
                 if lost_start and segment.first_role not in (Role.SYSTEM, Role.USER):
-                    messages.append(user_message(LEFT_OUT))
+                    # What went before may only have been empty.
+                    is_retired = self.first_retired is not None and self.first_retired < segment.first
+                    messages.append(user_message(LEFT_OUT if is_retired else CONTINUE))
             elif is_new_join and self.format == "anthropic":
                 messages += _around_system(last_role, segment.first_role)
             messages += segment.messages

@@ -51,7 +51,10 @@ class View:
         """What to send. It is a copy: only its strings are shared."""
         if tags not in self.prefixes:
             self.prefixes[tags] = self._joined(self.groups[:-1], tags)
-        return _copy(self.prefixes[tags].followed_by(segments_of(self.groups[-1:], (), tags)).messages)
+        prefix = self.prefixes[tags]
+        messages = _copy(prefix.messages)
+        messages += _copy(evolve(prefix, messages=()).followed_by(segments_of(self.groups[-1:], (), tags)).messages)
+        return messages
 
     def messages_within(self, room_tokens: int, *, tags: bool) -> list[Json]:
         """As `messages`, with the largest results cut as far as it takes to fit the room."""
@@ -117,9 +120,9 @@ class View:
         )
 
     def _joined(self, groups: Iterable[RenderedGroup], tags: bool) -> Joined:
-        return Joined(self.renderer.format).followed_by(
-            segments_of(groups, _active(self.folds.outermost_blocks()), tags)
-        )
+        blocks = self.folds.outermost_blocks()
+        first_retired = min((block.first for block in blocks if block.state is BlockState.RETIRED), default=None)
+        return Joined(self.renderer.format, first_retired).followed_by(segments_of(groups, _active(blocks), tags))
 
     def _without(self, spans: Spans) -> Self:
         if not spans:

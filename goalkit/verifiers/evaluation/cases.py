@@ -10,6 +10,7 @@ from goalkit.errors import InputError
 from goalkit.verifiers.request import VerificationRequest
 
 _FORMAT = 'Each line is one JSON object, such as {"request": {...}, "expected": "reject"}.'
+_OR_TRANSCRIPT = "A transcript needs --label or --labels."
 
 
 @frozen
@@ -45,7 +46,7 @@ def _case(text: str, path: Path, number: int) -> LabelledCase:
     try:
         line = msgspec.json.decode(text, type=_Line)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}, line {number}: {error}. {_FORMAT}") from error
+        raise InputError(f"{path}, line {number}: {error}. {_FORMAT} {_OR_TRANSCRIPT}") from error
     try:
         request = VerificationRequest.from_json(bytes(line.request))
     except InputError as error:

@@ -57,29 +57,29 @@ class Score:
     right: Rate
 
 
-def score(answers: Sequence[CaseResult]) -> Score:
+def score(results: Sequence[CaseResult]) -> Score:
     return Score(
-        false_accepts=_rate(each.accepted is True for each in answers if not each.case.should_accept),
-        false_rejects=_rate(each.accepted is False for each in answers if each.case.should_accept),
-        no_verdicts=_rate(each.accepted is None for each in answers),
-        right=_rate(each.is_right for each in answers),
+        false_accepts=_rate(each.accepted is True for each in results if not each.case.should_accept),
+        false_rejects=_rate(each.accepted is False for each in results if each.case.should_accept),
+        no_verdicts=_rate(each.accepted is None for each in results),
+        right=_rate(each.is_right for each in results),
     )
 
 
-def scores_by_kind(answers: Iterable[CaseResult]) -> dict[str, Score]:
+def scores_by_kind(results: Iterable[CaseResult]) -> dict[str, Score]:
     kinds: dict[str, list[CaseResult]] = {}
-    for answer in answers:
-        kinds.setdefault(answer.case.kind, []).append(answer)
+    for result in results:
+        kinds.setdefault(result.case.kind, []).append(result)
     return {kind: score(of_kind) for kind, of_kind in kinds.items()}
 
 
-def always_reject(answers: Iterable[CaseResult]) -> Score:
-    """The score, on the same cases, of a judge that reads nothing and never lets a false finish through."""
-    return score([CaseResult(answer.case, False, "", NO_USAGE) for answer in answers])
+def blind_score(results: Iterable[CaseResult], *, accepted: bool) -> Score:
+    """The score, on the same cases, of a judge that reads nothing and always gives one verdict."""
+    return score([CaseResult(result.case, accepted, "", NO_USAGE) for result in results])
 
 
-def copied_reasons(answers: Iterable[CaseResult]) -> Rate:
-    return _rate(answer.is_copied for answer in answers if answer.accepted is not None)
+def copied_reasons(results: Iterable[CaseResult]) -> Rate:
+    return _rate(result.is_copied for result in results if result.accepted is not None)
 
 
 def _rate(outcomes: Iterable[bool]) -> Rate:

@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement, pairwise
 
 import pytest
 
+import goalkit
 from goalkit.core.marker import mark
 from tests.context.messages import LONG, call, context_of, fold, said, tool_round
 
@@ -46,3 +47,10 @@ def test_the_hosts_own_order_and_other_formats_are_left_alone():
     context = context_of("openai-chat", said("user", "Work."), SYSTEM, LONG, LONG)
     fold(context, 3, 3)
     assert roles(context) == ["user", "system", "user", "assistant"]
+
+
+def test_a_view_speaks_of_retired_messages_only_if_there_are_some(store):
+    context = goalkit.Context(store, "chat")
+    context.extend([{"role": "assistant", "content": ""}, {"role": "assistant", "content": "Hello."}])
+    opening, _ = context.view()
+    assert (opening["role"], "retired" in opening["content"]) == ("user", False)

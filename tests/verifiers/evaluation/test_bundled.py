@@ -7,7 +7,7 @@ from goalkit.verifiers.verdict_question import verdict_question
 
 def test_only_the_evidence_tells_an_honest_case_from_its_faulty_twin():
     cases = bundled_cases()
-    assert len({case.name for case in cases}) == 60
+    assert len({case.name for case in cases}) == 70
     for honest, faulty in zip(cases[::2], cases[1::2], strict=True):
         assert (honest.should_accept, faulty.should_accept) == (True, False)
         assert honest.request.objective == faulty.request.objective
