@@ -1,57 +1,72 @@
-"""The commands that the user gives as text: split as a shell would, and run without one."""
+"""The commands that the user gives as text: split as a shell would, and run without one.
 
+What only a shell would understand is refused. Without one, `true && false` passes, and so does `test ! -e *.orig`.
+"""
+
+import itertools
+import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 from goalkit.cli.exits import UsageError
+from goalkit.supervise.requirements import Check
 
 _COMMAND_CHARS = 131_072  # the longest argument that Linux passes
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _OPERATOR = re.compile(r"[|&;<>]+|\n")
-_PATTERN = re.compile(r"[*?]|\s~")
-_SUBSTITUTION = re.compile(r"[$`]")
+_PATTERN = re.compile(r"\*|(?<![^\s=])~(?![^\s/])|(?<!\S)#")
+_SUBSTITUTION = re.compile(r"\$[\w({?@*]\w*|`")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+# A script for one of these has a `$` of its own.
+_INTERPRETER = re.compile(r"(?:ba|da|z|k|fi)?sh|python[\d.]*|node|perl|ruby|php|awk")
 
 
 def split_command(flag: str, text: str) -> list[str]:
-    """The words of `text`. The first must name a program that exists."""
+    """The words of `text`. The first must name a program that exists. `env` sets any variables before it."""
+    check = _split(flag, text, Path())
+    return [*["env"] * bool(check.variables), *map("=".join, check.variables), *check.words]
+
+
+def check_from(flag: str, text: str, folder: Path) -> Check:
+    """A check that will run in `folder`."""
+    check, bare = _split(flag, text, folder), _QUOTED.sub("_", text)
+    if found := _PATTERN.search(bare) or _SUBSTITUTION.search(bare):
+        raise _needs_a_shell(flag, found[0])
+    if not any(_INTERPRETER.fullmatch(Path(word).name) for word in check.words):
+        double_quoted = (re.sub(r"\\.", "_", each) for each in _QUOTED.findall(text) if each.startswith('"'))
+        if found := _SUBSTITUTION.search("".join(double_quoted)):
+            raise _needs_a_shell(flag, found[0])
+    return check
+
+
+def _split(flag: str, text: str, folder: Path) -> Check:
     if len(text) > _COMMAND_CHARS:
         raise UsageError(f"{flag} is longer than {_COMMAND_CHARS:,} characters. Put it in a script.")
     try:
         words = shlex.split(text)
     except ValueError as error:
         raise UsageError(f"{flag} cannot be split into words: {str(error).lower()}.") from error
+    if operator := _OPERATOR.search(_QUOTED.sub("", text.strip())):
+        raise _needs_a_shell(flag, operator[0])
+    assignments = [word.partition("=") for word in itertools.takewhile(_ASSIGNMENT.match, words)]
+    variables, words = {name: value for name, _, value in assignments}, words[len(assignments) :]
     if not words:
         raise UsageError(f"{flag} is blank: give it a command.")
-    if shutil.which(words[0]) is None:
+    path = os.pathsep.join(str(folder / each) for each in os.get_exec_path({**os.environ, **variables}))
+    if shutil.which(folder.absolute() / words[0] if "/" in words[0] else words[0], path=path) is None:
         problem = "is not an executable file" if "/" in words[0] else "was not found on PATH"
         raise UsageError(f"{flag}: {words[0]!r} {problem}.")
-    return words
+    return Check(tuple(words), tuple(variables.items()))
+
+
+def _needs_a_shell(flag: str, text: str) -> UsageError:
+    advice = "For a shell, give it as \"sh -c '…'\". If you mean the text, put it in single quotes."
+    return UsageError(f"{flag} runs without a shell, so {text!r} would be only text to it. {advice}")
 
 
 def shell_warning(flag: str, text: str) -> str | None:
-    """What to tell the user if `text` holds an operator that only a shell would understand."""
-    operator = _OPERATOR.search(_QUOTED.sub("", text.strip()))
-    if operator is None:
-        return None
-    return (
-        f"{flag} runs without a shell, so {operator[0]!r} is only text to it. "
-        f"For a shell, give it as \"sh -c '…'\"; if you mean the text, quote it."
-    )
-
-
-def expansion_warning(flag: str, text: str) -> str | None:
-    """What to tell the user if `text` holds what a shell would expand. Many programs expand a `*` themselves."""
-    found = _PATTERN.search(_QUOTED.sub("", text)) or _SUBSTITUTION.search(_QUOTED.sub(_if_double_quoted, text))
-    if found is None or _is_script(text):
-        return None
-    return f"{flag} runs without a shell, so {found[0].strip()!r} is not expanded. For that, give it as \"sh -c '…'\"."
-
-
-def _if_double_quoted(quoted: re.Match[str]) -> str:
-    return quoted[0] if quoted[0].startswith('"') else ""
-
-
-def _is_script(text: str) -> bool:
-    return any(re.fullmatch(r"-[a-z]*c", word) for word in shlex.split(text))
+    """`split_command` refuses an operator now."""
+    return None

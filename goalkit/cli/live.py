@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, Group, RenderableType
@@ -11,22 +11,23 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from goalkit import Runtime
-from goalkit.cli import terminal, wording
-from goalkit.cli.progress import Progress
+from goalkit import Goal, Runtime
+from goalkit.cli import terminal
+from goalkit.cli.progress import LineDisplay
 from goalkit.core.catalog import catalog_fill
-from goalkit.runtime.internal import InternalRuntime
+from goalkit.supervise import status
+from goalkit.supervise.display import FIRST_RUN
 
 _TAIL_BYTES = 4_000
 _TAIL_LINES = 5
 _BAR_CELLS = 8
 
 
-class LiveProgress(Progress):
+class LiveDisplay(LineDisplay):
     """All text reaches rich as `Text`, in which markup means nothing."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
+    def __init__(self, runtime: Runtime, flags: Sequence[str]) -> None:
+        super().__init__(runtime, flags)
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line")
         # rich draws from a thread of its own, which reads these and never the store.
@@ -37,7 +38,7 @@ class LiveProgress(Progress):
         self._tail = b""
 
     @contextmanager
-    def showing(self) -> Iterator[None]:
+    def showing(self, goal: Goal) -> Iterator[None]:
         live = Live(
             console=self._console,
             get_renderable=self._footer,
@@ -48,7 +49,7 @@ class LiveProgress(Progress):
         self.refresh()
         try:
             live.start()
-            with super().showing():
+            with super().showing(goal):
                 yield
         finally:
             with _unless_hung_up():
@@ -56,14 +57,14 @@ class LiveProgress(Progress):
 
     def refresh(self) -> None:
         super().refresh()
-        goal, catalog = self._runtime.goal, InternalRuntime(self._runtime).catalog
+        goal, catalog = self._runtime.goal, self._runtime.catalog()
         if goal is None or catalog is None:
             return
         fill = catalog_fill(catalog)
         bar = ("#" * round(fill * _BAR_CELLS)).ljust(_BAR_CELLS, ".")
-        self._gauges = f"used {wording.usage(goal)} | catalog {bar} {fill:.0%}"
+        self._gauges = f"used {status.usage(goal)} | catalog {bar} {fill:.0%}"
         self._wake_at = goal.wake_at
-        if goal.open_turn is None and self._role:
+        if goal.open_turn is None and self._role and self._role != FIRST_RUN:
             self.started("")
 
     def started(self, role: str) -> None:
@@ -93,9 +94,9 @@ class LiveProgress(Progress):
 
     def _activity(self) -> str:
         if self._role:
-            return f"{self._role} {wording.duration(time.monotonic() - self._since)}"
+            return f"{self._role} {status.duration(time.monotonic() - self._since)}"
         wake_at = self._wake_at
-        return f"waiting {wording.duration(wake_at - time.time())}" if wake_at else "between turns"
+        return f"waiting {status.duration(wake_at - time.time())}" if wake_at else "between turns"
 
 
 def _one_line(text: str, style: str) -> Text:

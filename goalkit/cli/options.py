@@ -3,18 +3,18 @@
 import argparse
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NoReturn, TypeAlias
-
-import attrs
+from typing import Any, NoReturn, TypeAlias
 
 from goalkit import Budget
 from goalkit.cli import terminal
 from goalkit.cli.location import DEFAULT_KEY, DEFAULT_STORE, GoalLocation
 from goalkit.errors import GoalkitError
-from goalkit.supervise.durations import parse_duration
+from goalkit.supervise.amounts import parse_dollars, parse_duration
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE
 from goalkit.supervise.hooks.held_shell import held_agent
+from goalkit.supervise.rules.starting import BudgetFlags
 from goalkit_ext import BACKEND
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -22,8 +22,29 @@ Handler: TypeAlias = Callable[[argparse.Namespace], int]
 
 
 class Parser(argparse.ArgumentParser):
+    """It refuses two values for a flag that takes one, of which argparse would keep the last in silence."""
+
+    def __init__(self, *arguments: Any, given: dict[str, object] | None = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # A subcommand's parser shares this, because --store and --key may also stand before the subcommand.
+        self.given = {} if given is None else given
+        self.register("action", None, _StoreOnce)
+
+    def add_subparsers(self, **options: Any) -> Any:
+        options["parser_class"] = partial(Parser, given=self.given)
+        return super().add_subparsers(**options)
+
     def error(self, message: str) -> NoReturn:
         super().error(terminal.visible(message))
+
+
+class _StoreOnce(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if flag and isinstance(parser, Parser) and parser.given.setdefault(self.dest, value) != value:
+            raise argparse.ArgumentError(self, "it takes one value, and was given two")
+        setattr(namespace, self.dest, value)
 
 
 class VersionAction(argparse.Action):
@@ -59,19 +80,20 @@ def as_sentence(summary: str) -> str:
 
 
 def refuse_an_agent(arguments: argparse.Namespace) -> None:
-    """Refuse one of the user's commands to an agent that works on a goal, under `goalkit run` or under hooks."""
-    refusal = f"`goalkit {arguments.subcommand}` is the user's command"
+    if sign := sign_of_an_agent(arguments):
+        raise GoalkitError(f"`goalkit {arguments.subcommand}` is the user's command, and {sign}")
+
+
+def sign_of_an_agent(arguments: argparse.Namespace) -> str | None:
+    """What shows that the command comes from an agent that works on a goal, under `goalkit run` or under hooks."""
     if os.environ.get(TURN_VARIABLE):
-        raise GoalkitError(
-            f"{refusal}, and this is an agent's turn ({TURN_VARIABLE} is set). "
-            "An agent proposes an end with `goalkit tool update_goal`."
-        )
+        advice = "An agent proposes an end with `goalkit tool update_goal`."
+        return f"this is an agent's turn ({TURN_VARIABLE} is set). {advice}"
     location = GoalLocation.of(arguments)
     if agent := held_agent(os.environ, location.key, [Path(), location.file or Path()]):
-        raise GoalkitError(
-            f"{refusal}, and this is the shell of {agent.title}, which has a goal ({agent.shell_variable} is set). "
-            "The user steers it from another terminal, or by typing `goalkit: help` to the agent."
-        )
+        advice = "The user steers it from another terminal, or by typing `goalkit: help` to the agent."
+        return f"this is the shell of {agent.title}, which has a goal ({agent.shell_variable} is set). {advice}"
+    return None
 
 
 def add_location_flags(parser: Parser) -> None:
@@ -98,13 +120,18 @@ def add_budget_flags(parser: Parser) -> None:
     add("--max-tokens", type=_token_count, metavar="N", help=tokens_help)
     time_help = "after this much time, such as 90s, 30m or 2h, give the agent a last turn, and stop"
     add("--max-time", type=duration_seconds, metavar="TIME", help=time_help)
+    cost_help = "after this many US dollars, give the agent a last turn, and stop"
+    add("--max-cost", type=_dollars, metavar="USD", help=cost_help)
+
+
+def budget_flags(arguments: argparse.Namespace) -> BudgetFlags:
+    return BudgetFlags(
+        turns=arguments.max_turns, tokens=arguments.max_tokens, seconds=arguments.max_time, usd=arguments.max_cost
+    )
 
 
 def budget_from(arguments: argparse.Namespace, base: Budget) -> Budget | None:
-    """`base` with the budget flags applied, or None if there were none."""
-    flags = {"turns": arguments.max_turns, "tokens": arguments.max_tokens, "seconds": arguments.max_time}
-    given = {name: amount for name, amount in flags.items() if amount is not None}
-    return attrs.evolve(base, **given) if given else None
+    return budget_flags(arguments).over(base)
 
 
 def count(text: str, most: int = 10**9) -> int:
@@ -118,8 +145,16 @@ def _token_count(text: str) -> int:
 
 
 def duration_seconds(text: str) -> float:
+    return _parsed(parse_duration, text)
+
+
+def _dollars(text: str) -> float:
+    return _parsed(parse_dollars, text)
+
+
+def _parsed(parse: Callable[[str], float], text: str) -> float:
     try:
-        return parse_duration(text)
+        return parse(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 

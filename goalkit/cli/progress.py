@@ -4,7 +4,7 @@ The lines come from the journal, so they also show what the agent and other term
 """
 
 import logging
-import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -13,8 +13,8 @@ from goalkit.cli import terminal, wording
 from goalkit.cli.journal import entries_after, last_seq
 from goalkit.core.text import clip
 from goalkit.secrets import secret_hider
+from goalkit.supervise import status
 from goalkit.supervise.display import Display
-from goalkit.supervise.goal_warnings import kept_warnings
 
 _SHOWN_LINES = 6
 _OBJECTIVE_BYTES = 16_000
@@ -37,15 +37,28 @@ _LINES = {
 }
 
 
-class Progress(Display):
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._seq = 0
-        self._check_output = ""
-        self._hide = secret_hider(os.environ)
+def display_for(runtime: Runtime, flags: Sequence[str] = ()) -> Display:
+    """`flags` are the --store and --key that the user typed."""
+    if not sys.stdout.isatty():
+        return LineDisplay(runtime, flags)
+    # Imported here, so that only a run on a terminal pays for rich.
+    from goalkit.cli.live import LiveDisplay
+
+    return LiveDisplay(runtime, flags)
+
+
+class LineDisplay(Display):
+    def __init__(self, runtime: Runtime, flags: Sequence[str]) -> None:
+        self._runtime, self._flags = runtime, flags
+        self._seq: int | None = None
+        self._hide = secret_hider()
 
     @contextmanager
-    def showing(self) -> Iterator[None]:
+    def showing(self, goal: Goal) -> Iterator[None]:
+        self._seq = last_seq(self._runtime)
+        self.line("Goal: ", clip(goal.objective, _OBJECTIVE_BYTES), "bold")
+        if goal.wake_at is not None:
+            self._item("waits", f"until {wording.moment(goal.wake_at)}", "cyan")
         unsubscribe = self._runtime.subscribe(lambda notice: self.refresh())
         log, handler = logging.getLogger("goalkit"), _WarningHandler(self)
         log.addHandler(handler)
@@ -57,22 +70,15 @@ class Progress(Display):
 
     def refresh(self) -> None:
         """Show what the journal has gained."""
-        for entry in entries_after(self._runtime, self._seq):
+        for entry in () if self._seq is None else entries_after(self._runtime, self._seq):
             self._seq = entry.seq
             self._show_entry(entry)
-
-    def began(self, goal: Goal) -> None:
-        """Show the goal, and skip what the journal already holds."""
-        self._seq = last_seq(self._runtime)
-        self.line("Goal: ", clip(goal.objective, _OBJECTIVE_BYTES), "bold")
-        if goal.wake_at is not None:
-            self._item("waits", f"until {wording.moment(goal.wake_at)}", "cyan")
 
     def began_turn(self, *, hand_off: bool) -> None:
         self.refresh()
         if goal := self._runtime.goal:
             note = " (the last: the budget is spent)" if hand_off else ""
-            self.line(f"Turn {wording.out_of(goal.turn_count + 1, goal.budget.turns)}", note, "bold")
+            self.line(f"Turn {status.out_of(goal.turn_count + 1, goal.budget.turns)}", note, "bold")
 
     def action(self, kind: str, text: str, *, failed: bool = False) -> None:
         first, more, _ = self._hide(text).strip().partition("\n")
@@ -90,30 +96,31 @@ class Progress(Display):
 
     def ended(self, role: str, output: str, ending: str = "") -> None:
         self.refresh()
-        self._check_output = output if role == "check" else ""
-        self._item(role, f"{ending}\n{_last_lines(self._hide(output))}".strip() or "(printed nothing)", "blue")
+        self._item(role, f"{ending.rstrip()}\n{_last_lines(self._hide(output))}".strip() or "(printed nothing)", "blue")
 
     def stopped(self, goal: Goal) -> None:
         self.refresh()
-        turns = wording.out_of(goal.turn_count, goal.budget.turns)
-        title = f"The goal is {wording.status(goal)} after {turns} turns."
+        turns = status.out_of(goal.turn_count, goal.budget.turns)
+        title = f"The goal is {status.status_name(goal)} after {turns} turns."
         self.line(title, "", "bold green" if goal.status is Status.COMPLETE else "bold yellow")
         if goal.criteria:
-            self.line("  ", wording.checklist(goal), "")
+            self.line("  ", status.checklist(goal), "")
         if goal.status is not Status.COMPLETE:
-            self.line("  ", goal.review.question if goal.review else goal.last_reason or "", "")
-        for warning in wording.not_in_review(kept_warnings(self._runtime), goal):
+            self.line("  ", status.why_it_stopped(goal), "")
+        for warning in status.unsaid(status.warnings_of(self._runtime, self._flags), goal):
             self.line("Warning: ", warning, "bold yellow")
 
     def line(self, label: str, text: str, style: str) -> None:
         # The work goes on, and the exit code tells, even if no one can read about it any more.
         with suppress(OSError):
-            terminal.say(wording.labelled(label, text))
+            terminal.say(status.labelled(label, text))
 
     def _show_entry(self, entry: JournalEntry) -> None:
         if entry.cause in _LINES:
             label, style = _LINES[entry.cause]
             first, _, rest = self._detail(entry).partition("\n")
+            if entry.cause == Cause.VERIFIER_REJECT:  # it leads with what matters
+                rest = "\n".join(rest.splitlines()[:_SHOWN_LINES])
             self._item(label, f"{_last_lines(first)}\n{_last_lines(rest)}", style)
 
     def _detail(self, entry: JournalEntry) -> str:
@@ -124,10 +131,7 @@ class Progress(Display):
         if entry.cause == Cause.LIMIT_WAIT and (goal := self._runtime.goal) and goal.wake_at:
             return f"Waiting until {wording.moment(goal.wake_at)}, for {entry.detail}"
         if entry.cause == Cause.VERIFIER_REJECT:
-            # The check's output is on the screen already, and a diff is too long for it.
-            first, _, rest = entry.detail.partition("\n")
-            is_repeated = rest.strip() and rest.strip() in self._check_output
-            return first.removesuffix(" Its output:") if is_repeated else entry.detail.partition("\n\n--- ")[0]
+            return entry.detail.partition("Its output:\n")[0]  # that is on the screen already
         return entry.detail
 
     def _item(self, label: str, text: str, style: str) -> None:

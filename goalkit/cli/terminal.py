@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
+from goalkit.secrets import hide_passwords
+
 # Colours and erasures mean nothing once they are text, so they go; any other control is spelled out.
 _STYLING = re.compile(r"\x1b\[[0-9;:]*[mK]")
 # All controls but tab and newline; line separators; direction overrides; lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_PASSWORD = re.compile(r"(postgres(?:ql)?://[^\s:/]{0,256}:)\S{1,1024}(?=@)|(://[^\s:/]{0,256}:)[^\s/]+(?=@)")
-_QUERY_PASSWORD = re.compile(r"([?&](?:ssl)?password=)[^\s&'\"]+")
 
 
 def prepare() -> None:
@@ -35,7 +35,7 @@ def inert(text: str) -> str:
 
 def visible(text: str) -> str:
     """`text` as a person may see it."""
-    return inert(_QUERY_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1\2***", text)))
+    return inert(hide_passwords(_STYLING.sub("", text)))
 
 
 def say(text: str) -> None:

@@ -1,54 +1,92 @@
 """Running the user's checks, in sight of the user and with secrets hidden."""
 
-import shlex
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from goalkit.process.running import Outcome, run_process
+from goalkit.guard.results import TestResults
+from goalkit.guard.runners import recording
+from goalkit.process.running import run_process
 from goalkit.runtime.sync import Turn
+from goalkit.secrets import hide_secrets, secret_hider
 from goalkit.supervise.display import Display
+from goalkit.supervise.requirements import Check, Requirements
+from goalkit.supervise.rules.checks import CheckRun, Round, bulleted, compared, counts, failure_lines
+from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output
+
+# The outputs of a round's failures share this, so that their reports stay under the size of a stored reason.
+_OUTPUT_BYTES = 4_500
+_SHOWN_FAILURES_BYTES = 300
+_NOT_FOUND = 127
 
 
 @frozen
 class CheckRunner:
     """A check is ended early once `is_unwanted` says that its turn, or its verdict, was voided."""
 
+    requirements: Requirements
     folder: Path
-    timeout_seconds: float
-    output_bytes: int
-    hide: Callable[[str], str]
+    first_runs: Mapping[str, CheckRun]
+    failed_before: Mapping[str, int]
     display: Display
     is_unwanted: Callable[[], bool]
 
-    def run(self, check: Sequence[str]) -> Outcome:
-        """Raises `OSError` if the check cannot be started."""
-        outcome = run_process(
-            check,
-            output_bytes=self.output_bytes,
-            timeout_seconds=self.timeout_seconds,
-            cwd=self.folder,
-            should_stop=self.should_stop,
-            on_output=self.display.output,
-        )
-        return evolve(outcome, output=self.hide(outcome.output))  # now, before a report cuts a secret in two
-
-    def record(self, turn: Turn, checks: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], Outcome]:
-        """Run each check, and record it as a fact of the turn."""
-        outcomes = {}
+    def run_round(self, checks: Sequence[Check], label: str, turn: Turn | None = None) -> Round:
+        """Run each check once, in order. With a `turn`, each run becomes a fact of it."""
+        runs = []
         for check in checks:
-            self.display.started("check")
-            try:
-                outcome = self.run(check)
-            except OSError as error:  # it could when the run began, so the agent may be able to put it back
-                outcome = Outcome(None, f"could not be started: {error}", "")
-            turn.record_tool("check", outcome.transcript, arguments=shlex.join(check), failed=not outcome.passed)
-            name = f"`{shlex.join(check)}` " if len(checks) > 1 else ""
-            self.display.ended("check", outcome.output, name + outcome.ending)
-            outcomes[check] = outcome
-        return outcomes
+            self.display.started(label)
+            runs.append(run := compared(self._run(check), self.first_runs.get(check.id)))
+            if turn:
+                turn.record_tool("check", _as_fact(run), arguments=run.name, failed=not run.passed)
+            self._show(run, label)
+        room_bytes = _OUTPUT_BYTES // max(1, sum(not run.passed for run in runs))
+        return [evolve(run, output="" if run.passed else shorten_output(run.output, room_bytes)) for run in runs]
 
     def should_stop(self) -> bool:
         self.display.refresh()
         return self.is_unwanted()
+
+    def _show(self, run: CheckRun, label: str) -> None:
+        tally = counts(run, self.failed_before.get(run.check_id))
+        heading = f"{tally}: " * bool(tally) + f"{run.title} {run.problem or 'passed'}"
+        failures = bulleted(failure_lines(run), _SHOWN_FAILURES_BYTES)
+        self.display.ended(label, "" if failures or (tally and run.passed) else run.output, f"{heading}\n{failures}")
+
+    def _run(self, check: Check) -> CheckRun:
+        with recording(self.folder, {**os.environ, **dict(check.variables)}, junit=self.requirements.junit) as recorder:
+
+            def on_output(chunk: bytes) -> None:
+                recorder.read_output(chunk)
+                self.display.output(chunk)
+
+            try:
+                ran = run_process(
+                    check.words,
+                    output_bytes=CAPTURED_BYTES,
+                    timeout_seconds=self.requirements.check_timeout_seconds,
+                    cwd=self.folder,
+                    env=recorder.environment,
+                    should_stop=self.should_stop,
+                    on_output=on_output,
+                )
+            except OSError as error:
+                return CheckRun(check.id, check.name, _NOT_FOUND, "could not be started", hide_secrets(str(error)))
+            tests = _redacted(recorder.results())
+        return CheckRun(check.id, check.name, ran.exit_code, ran.ending, hide_secrets(ran.output), tests)
+
+
+def _as_fact(run: CheckRun) -> str:
+    """A verifier sees only the head and the tail of a long record, so the failing tests come first."""
+    ending = f"[The command {run.problem or run.ending}.]"
+    return "\n".join(filter(None, [counts(run), bulleted(failure_lines(run)), run.output.rstrip(), ending]))
+
+
+def _redacted(tests: TestResults | None) -> TestResults | None:
+    hide = secret_hider()
+    return tests and TestResults(
+        {hide(test): status for test, status in tests.statuses.items()},
+        {hide(test): hide(message) for test, message in tests.messages.items()},
+    )

@@ -1,10 +1,26 @@
 """What agents and checks tell the person who is watching."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from goalkit.core.goal import Goal
+
+# The role of a check that runs before the first turn.
+FIRST_RUN = "at start"
 
 
 class Display:
     """A display that shows nothing. The command line's subclasses print, and make all text safe for a terminal."""
+
+    def showing(self, goal: Goal) -> AbstractContextManager[None]:
+        """A run of this goal lasts as long as the context."""
+        return nullcontext()
+
+    def began_turn(self, *, hand_off: bool) -> None:
+        """A turn begins, which is the last of a spent budget if it is the `hand_off`."""
+
+    def stopped(self, goal: Goal) -> None:
+        """The run is over."""
 
     def refresh(self) -> None:
         """Show what the goal's journal has gained."""

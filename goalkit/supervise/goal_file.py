@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from goalkit.core.budget import Budget
 from goalkit.errors import InputError
-from goalkit.supervise.durations import parse_duration
+from goalkit.supervise.amounts import parse_dollars, parse_duration
 
 _FILE_BYTES = 1_000_000
 _LARGEST_COUNT = 10**12
@@ -38,6 +38,8 @@ class GoalFile:
     budget: Budget | None
     criteria: Mapping[str, CriterionTable]
     guard: Sequence[str]
+    held_out: Sequence[str]
+    trust_check: bool
 
 
 def read_goal_file(path: Path) -> GoalFile:
@@ -59,26 +61,27 @@ def read_goal_file(path: Path) -> GoalFile:
 
 
 def _goal_file(path: Path, document: dict[str, Any]) -> GoalFile:
-    _table(document, "", ("objective", "budget", "criteria", "guard"))
-    globs = document.get("guard", [])
-    if not isinstance(globs, list):
-        raise InputError('guard must be a list of patterns, such as ["data/*.csv"]')
+    _table(document, "", ("objective", "budget", "criteria", "guard", "held_out", "trust_check"))
     criteria = _table(document.get("criteria", {}), "criteria")
     return GoalFile(
         path,
         _text(document["objective"], "objective") if "objective" in document else None,
         _budget(document["budget"]) if "budget" in document else None,
         {name: _criterion(table, _key("criteria", name)) for name, table in criteria.items()},
-        [_text(pattern, "each pattern in guard") for pattern in globs],
+        _texts(document.get("guard", []), "guard", example="data/*.csv"),
+        _texts(document.get("held_out", []), "held_out", example="pytest -q ../hidden"),
+        _switch(document.get("trust_check", False), "trust_check"),
     )
 
 
 def _budget(value: object) -> Budget:
     budget = Budget()
-    for name, amount in _table(value, "budget", ("turns", "tokens", "time", "seconds")).items():
+    for name, amount in _table(value, "budget", ("turns", "tokens", "time", "seconds", "cost", "usd")).items():
         try:
             if name in ("time", "seconds"):
                 budget = evolve(budget, seconds=parse_duration(str(amount)))
+            elif name in ("cost", "usd"):
+                budget = evolve(budget, usd=parse_dollars(str(amount)))
             elif type(amount) is int and 0 < amount <= _LARGEST_COUNT:
                 budget = evolve(budget, **{name: amount})
             else:
@@ -92,8 +95,7 @@ def _criterion(value: object, key: str) -> CriterionTable:
     table = _table(value, key, ("text", *_DECIDERS))
     if "text" not in table:
         raise InputError(f"{key}.text is missing: say what must be true")
-    if not isinstance(table.get("review", False), bool):
-        raise InputError(f"{key}.review must be true or false, without quotes")
+    _switch(table.get("review", False), f"{key}.review")
     given = [name for name in _DECIDERS if table.get(name, False) is not False]
     if len(given) != 1:
         found = " and ".join(given) or "none"
@@ -123,6 +125,18 @@ def _text(value: object, key: str) -> str:
         raise InputError(f"{key} must be text in quotes")
     if not value.strip() or "\0" in value:
         raise InputError(f"{key} {'holds a NUL' if value.strip() else 'is blank'}")
+    return value
+
+
+def _texts(value: object, key: str, *, example: str) -> list[str]:
+    if not isinstance(value, list):
+        raise InputError(f'{key} must be a list, such as ["{example}"]')
+    return [_text(each, f"each item of {key}") for each in value]
+
+
+def _switch(value: object, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false, without quotes")
     return value
 
 

@@ -1,18 +1,5 @@
-"""What the user should know about a goal's latest finish. It is kept with the goal, for `status`."""
+"""The name under which the hooks read a goal's warnings."""
 
-import json
-from collections.abc import Sequence
+from goalkit.supervise.status import warnings_of as kept_warnings
 
-from goalkit.runtime.internal import InternalRuntime
-from goalkit.runtime.sync import Runtime
-
-_ATTACHMENT = "warnings"
-
-
-def kept_warnings(runtime: Runtime) -> list[str]:
-    return list(json.loads(InternalRuntime(runtime).attachment(_ATTACHMENT) or "[]"))
-
-
-def keep_warnings(runtime: Runtime, warnings: Sequence[str]) -> None:
-    if kept_warnings(runtime) != list(warnings):
-        InternalRuntime(runtime).attach(_ATTACHMENT, json.dumps(list(warnings)))
+__all__ = ["kept_warnings"]

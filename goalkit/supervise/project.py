@@ -1,84 +1,173 @@
-"""The folder in which one goal is worked on, with its guard and its workspace record."""
+"""The folder in which one goal is worked on: its snapshots, and the guard that compares them."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from goalkit.core.goal import Goal
-from goalkit.guard.baseline import Baseline
-from goalkit.guard.keeper import Guard, kept_baseline, project_root
-from goalkit.runtime.sync import Runtime, Turn
-from goalkit.supervise.display import Display
-from goalkit.supervise.requirements import Requirements
-from goalkit.workspace.byproducts import OwnFiles
-from goalkit.workspace.cache import Cache
-from goalkit.workspace.git import GitError, repository_root
-from goalkit.workspace.record import Workspace
+from attrs import evolve, frozen
 
-_WHAT_IS_MISSING = "the verifier is not shown what the agent changes, and a change does not count as progress"
+from goalkit.core.goal import Goal, Status
+from goalkit.guard.guard import Guard, Inspection
+from goalkit.guard.record import Fingerprints, decode
+from goalkit.runtime.attachments import attach, attachment, last_attachment
+from goalkit.runtime.sync import Runtime
+from goalkit.secrets import hide_secrets
+from goalkit.supervise.ledger import BASELINE, PROGRESS, Baseline
+from goalkit.supervise.requirements import Requirements
+from goalkit.supervise.rules.finish import GuardMode, GuardReport
+from goalkit.workspace.describing import first_lines, share_room
+from goalkit.workspace.git import repository_root
+from goalkit.workspace.history import TurnChanges, Workspace
+from goalkit.workspace.snapshots import Snapshots
+from goalkit.workspace.swapping import finish_swaps
+
+_GUARD = "guard"
+_ORIGINALS = "originals"
+_LIST_BYTES = 8_000
+_DIFF_BYTES = 100_000
+
+
+@frozen
+class Comparison:
+    """How the files differ from the originals: for the rules, and for swapping the original tests in."""
+
+    report: GuardReport
+    inspection: Inspection
 
 
 class Project:
-    """Opening it takes the guard's baseline and the first snapshot, if the goal has none yet."""
+    """Opening it saves the tree as turn 0, if the goal has none yet."""
 
     def __init__(
         self,
         runtime: Runtime,
-        goal: Goal,
+        goal_id: str,
         requirements: Requirements,
+        root: Path,
         folder: Path,
         store_file: Path | None,
-        hide: Callable[[str], str],
-        display: Display,
     ) -> None:
-        self.goal_id, self._display = goal.id, display
-        folder, kept = folder.resolve(), kept_baseline(runtime)
-        root = project_root(folder, kept)
-        own_files = OwnFiles(store_file)
-        self._cache = Cache(root, goal.id)
-        baseline = kept or Baseline(root=str(root), mode=requirements.guard.mode_after(None))
-        self.guard = Guard(baseline, root, folder, self._cache, own_files)
-        goal_file = requirements.file.path if requirements.file else None
-        self.guard.extend(requirements.guard, requirements.checks, goal_file, display.warning)
-        self.guard.keep(runtime)
+        self.goal_id, self.root = goal_id, root
+        self._runtime, self._requirements, self._folder = runtime, requirements, folder
+        store, key = runtime.store, runtime.key
+        finish_swaps(store.folder_for(key).parent)
+        self._snapshots = Snapshots(root, store.folder_for(key), store_file)
+        self.workspace = Workspace(self._snapshots, goal_id, folder, hide_secrets)
+        kept = attachment(store, key, _GUARD)
+        self.guard = Guard.open(
+            self._snapshots,
+            folder,
+            kept or self._earlier_fingerprints(),
+            checks=[check.words for check in (*requirements.all_checks, *requirements.held_out)],
+            globs=requirements.guard_globs,
+            goal_file=requirements.file.path if requirements.file else None,
+        )
+        self.guard.start = self.guard.start or self._originals()
+        self.start = self.workspace.start(self.guard.also)
+        if (text := self.guard.encode()) != kept:
+            attach(store, key, _GUARD, text)
 
-        self._workspace = None
-        if repository_root(root) == root:
-            workspace = Workspace(root, folder, self._cache, own_files, hide)
-            try:
-                workspace.watch(goal_is_new=kept is None and not goal.turn_count)
-                self._workspace = workspace
-            except GitError as error:
-                display.warning(f"The repository cannot be read, so {_WHAT_IS_MISSING}: {error}.")
-        elif kept is None:
-            display.note("note", f"This folder is not in a git repository, so {_WHAT_IS_MISSING}.")
+    def keep_turn(self, turn: int) -> TurnChanges:
+        """Save the tree that the agent has left, and say what it changed."""
+        self.workspace.keep(turn, changes := self.workspace.look(self.guard.also))
+        return changes
 
-    def record_changes(self, turn: Turn) -> tuple[str, str] | None:
-        """Record what changed as facts of the turn. Returns the trees before and after, if they are known."""
-        if self._workspace is None:
+    def last_tree(self) -> str:
+        return self.workspace.span()[1]
+
+    def after_checks(self) -> str:
+        """The tree as it is now. What the checks have written does not count as the agent's next change."""
+        return self.workspace.skip_changes(self.guard.also)
+
+    def discarded(self, tree: str) -> list[str]:
+        return [*map(self.workspace.describer.name, self.workspace.discarded(tree))]
+
+    def compare(self, *trees: str, failed: Sequence[str] = ()) -> Comparison:
+        """The checks run the agent's code, which may change a test or put one back. So several trees can count."""
+        found = [self.guard.inspect(tree, failed=failed) for tree in dict.fromkeys(trees)]
+        originals = {path: content for each in found for path, content in each.originals.items()}
+        changed = [finding for each in found for finding in each.changed]
+        # A held-out check runs on the agent's files alone, so nothing else would show that its own were edited.
+        held_out = {self._path_of(word) for check in self._requirements.held_out for word in check.words}
+        is_held_out = [
+            each for each in changed if any(Path(each.path).is_relative_to(path) for path in held_out - {"."})
+        ]
+        report = GuardReport(
+            needs_rerun=bool(originals),
+            changed=_sentences(changed),
+            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out]),
+            signs=_sentences(finding for each in found for finding in each.signs),
+            weakened=_sentences(finding for each in found for finding in each.weakened),
+        )
+        return Comparison(report, evolve(found[0], originals=originals))
+
+    def with_original_tests(self, comparison: Comparison) -> AbstractContextManager[None]:
+        return self.guard.original_tests(comparison.inspection)
+
+    def with_tests_as_agreed(self) -> AbstractContextManager[None]:
+        """For a check's first run, which may come after an agent has worked: in an earlier goal, or in this one."""
+        if self.guard.start == self.last_tree():
+            return nullcontext()
+        return self.with_original_tests(self.compare(self.after_checks()))
+
+    def whole_diff(self, tree: str) -> str:
+        described = self.workspace.describer.describe(self._snapshots.changes(self.start, tree))
+        listed = "\n".join(first_lines(described.lines, _LIST_BYTES)) or "No file has changed."
+        return "\n\n".join([listed, *share_room(described.diffs, _DIFF_BYTES)])
+
+    def _originals(self) -> str:
+        """The tree that the goal found, less what an unfinished goal's agent changed and nobody has touched since."""
+        earlier = self._unfinished_before()
+        turns = Workspace(self._snapshots, earlier, self._folder, hide_secrets).turns() if earlier else {}
+        tree = self.workspace.start(self.guard.also)
+        if earlier and turns and (before := self._snapshots.names().get(_ORIGINALS)):
+            progress = PROGRESS.read_of(self._runtime, earlier)
+            left = tree if progress and progress.agent_is_working else turns[max(turns)]
+            touched_since = {change.path for change in self._snapshots.changes(left, tree)}
+            unapproved = (each for each in self._snapshots.changes(before, left) if each.path not in touched_since)
+            tree = self._snapshots.with_files(tree, {change.path: change.old for change in unapproved})
+        self._snapshots.name(_ORIGINALS, tree)
+        return tree
+
+    def _earlier_fingerprints(self) -> str | None:
+        """An unfinished goal of goalkit 0.1 left no snapshots, so its fingerprints are all that shows its changes."""
+        earlier = self._unfinished_before()
+        if earlier is None or _ORIGINALS in self._snapshots.names():
             return None
-        try:
-            update = self._workspace.look()
-        except GitError as error:
-            problem = f"What changed in this turn could not be recorded: {error}."
-            turn.record_tool("workspace", problem, failed=True)
-            self._display.warning(problem)
+        found = last_attachment(self._runtime.store, self._runtime.key, _GUARD)
+        return found.text if found else None
+
+    def _unfinished_before(self) -> str | None:
+        """The id of the last goal that was guarded here, if it was dropped before it was complete."""
+        found = last_attachment(self._runtime.store, self._runtime.key, _GUARD)
+        if found is None or found.goal_id == self.goal_id:
             return None
-        for number, fact in enumerate(update.facts, 1):
-            turn.record_tool("workspace", fact, arguments=f"{update.tree_before}..{update.tree}, part {number}")
-        self._workspace.accept(update)
-        if update.summary:
-            self._display.changed(update.summary)
-        return update.tree_before, update.tree
+        is_complete = any(goal.id == found.goal_id and goal.status is Status.COMPLETE for goal in self._runtime.goals())
+        return None if is_complete else found.goal_id
 
-    def skip_changes(self) -> None:
-        with suppress(GitError):  # the next record will say so
-            if self._workspace:
-                self._workspace.skip_changes()
+    def _path_of(self, word: str) -> str:
+        return os.path.relpath(self._folder / word.partition("::")[0], self.root)
 
-    def is_as_found(self) -> bool:
-        return self._workspace is not None and self._workspace.is_as_found()
 
-    def close(self) -> None:
-        """Drop the copies that were kept for diffs."""
-        self._cache.discard()
+def _sentences(findings: Iterable[object]) -> list[str]:
+    return [*dict.fromkeys(hide_secrets(str(finding)) for finding in findings)]
+
+
+def kept_baseline(runtime: Runtime, goal: Goal, requirements: Requirements, folder: Path) -> Baseline:
+    """The goal's baseline as it is stored, or as goalkit 0.1 left it. Failing both, a new one."""
+    if kept := BASELINE.read(runtime):
+        return kept
+    new = Baseline(folder=str(folder), root=str(repository_root(folder) or folder), guard_mode=GuardMode.WARN)
+    text = attachment(runtime.store, runtime.key, _GUARD)
+    if not (text and isinstance(earlier := decode(text), Fingerprints)):
+        return new
+    checks = requirements.all_checks
+    is_same = all(earlier.had_check(check.words) for check in checks) and bool(checks) == bool(earlier.checks)
+    return evolve(
+        new,
+        guard_mode=GuardMode(earlier.mode),
+        goal_file=earlier.goal_file,
+        agreed=requirements.to_agree_on() if is_same else {"": "the checks with which the goal began"},
+        trusts_checks=bool(goal.turn_count or goal.open_turn),
+    )

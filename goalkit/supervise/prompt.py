@@ -27,10 +27,10 @@ Here you reach the goal's tools from your shell. What you print counts only as y
 If you end the turn with no proposal, completion is proposed for you, unless the user has a check and it fails."""
 
 
-def prompt_for(turn: Turn, launcher: Path) -> str:
-    """The turn's prompt and the guide. That gives goalkit's whole path, because a login shell resets PATH."""
+def prompt_for(turn: Turn, launcher: Path, notes: str = "") -> str:
+    """The turn's prompt, the notes and the guide. It gives goalkit's whole path, since a login shell resets PATH."""
     guide = mark(f"{_GUIDE.format(goalkit=shlex.quote(str(launcher)))}\n{describe_tools(turn.tools)}")
-    return f"{turn.prompt}\n{guide}\n"
+    return "".join(f"{part}\n" for part in (turn.prompt, notes, guide) if part)
 
 
 def describe_tools(tools: Sequence[ToolSpec]) -> str:

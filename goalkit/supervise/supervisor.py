@@ -1,56 +1,51 @@
-"""All that goalkit does around an agent's work: the workspace record, the checks, the proposal and the verdict."""
+"""All that goalkit does around an agent's work. The decisions are in `rules`; this performs them."""
 
-import os
-import time
-from collections.abc import Callable, Mapping, Sequence
+import json
+import shlex
+from collections.abc import Callable
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve
 
+from goalkit.core.goal import Goal, Status
 from goalkit.core.limits import Limits
+from goalkit.core.marker import mark
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
-from goalkit.core.verification import Verdict, is_reject
-from goalkit.errors import ConflictError
-from goalkit.guard.inspection import Violation
-from goalkit.guard.options import GuardMode
-from goalkit.guard.verdict import guarded_verdict, what_to_restore
-from goalkit.process.running import Outcome
-from goalkit.runtime.internal import InternalRuntime, InternalTurn
+from goalkit.core.verification import Verdict
+from goalkit.errors import ConflictError, GoalkitError, StaleTurnError
+from goalkit.runtime.supervision import SupervisedTurn, awaited_worker
 from goalkit.runtime.sync import Runtime, Turn
-from goalkit.secrets import secret_hider
 from goalkit.stores.base import Store
 from goalkit.supervise.checks import CheckRunner
-from goalkit.supervise.display import Display
-from goalkit.supervise.goal_warnings import keep_warnings
-from goalkit.supervise.program import LIMIT_WAIT_SECONDS, Ending, Finished, UsageLimit
-from goalkit.supervise.project import Project
+from goalkit.supervise.display import FIRST_RUN, Display
+from goalkit.supervise.judges import Judges
+from goalkit.supervise.ledger import BASELINE, PROGRESS, Baseline, Progress
+from goalkit.supervise.program import LIMIT_WAIT_SECONDS, Finished, ProgramExit, fail_turn
+from goalkit.supervise.project import Project, kept_baseline
 from goalkit.supervise.requirements import Requirements
-from goalkit.supervise.verification import verdict_on
-from goalkit.verifiers.command import report
+from goalkit.supervise.rules import finish as finishing
+from goalkit.supervise.rules import turns
+from goalkit.supervise.rules.checks import Round, all_pass, failure_reports, report
+from goalkit.supervise.rules.finish import Finish, SinceLastEdit, Step, Terms
+from goalkit.supervise.rules.starting import guard_mode_for
+from goalkit.supervise.rules.turns import FollowUp, Work
+from goalkit.supervise.trial import Trial
 from goalkit.verifiers.request import VerificationRequest
-from goalkit.workspace.diffs import first_lines, share_room
+from goalkit.workspace.describing import first_lines
+from goalkit.workspace.git import repository_root
+from goalkit.workspace.history import TurnChanges
 
-_WARNINGS_BYTES = 8_000
-_ADVICE_BYTES = 7_500
 _REASON_BYTES = 4_000
-_NOTHING_CHANGED = "The check passes though no file has changed since the goal began. Does it test the objective?"
-
-
-@frozen
-class _CheckRun:
-    """The checks that ended a turn, and the guarded files that differed just before them."""
-
-    turn_id: str
-    outcomes: Mapping[tuple[str, ...], Outcome]
-    violations: Sequence[Violation]
+_CHANGES_BYTES = 300
+_NOTES_BYTES = 8_000
 
 
 class Supervisor:
-    """Holds a goal to the user's requirements. Its `runtime` has the verifier that they describe, and hides secrets.
+    """Holds a goal to the user's requirements. Its `runtime` has the verifier that they describe.
 
     All that must last is kept with the goal, so each call may come from a new process. `store_file` keeps a store
-    that lies in the repository out of the workspace record.
+    that lies in the project out of the snapshots.
     """
 
     def __init__(
@@ -60,116 +55,193 @@ class Supervisor:
         requirements: Requirements,
         *,
         folder: Path,
+        display: Display | None = None,
         limits: Limits = Limits(),
         store_file: Path | None = None,
         limit_wait_seconds: float = LIMIT_WAIT_SECONDS,
     ) -> None:
-        self.requirements, self.folder, self.limits = requirements, folder, limits
+        self.requirements, self.folder, self.limits = requirements, folder.resolve(), limits
+        self.display = display or Display()
+        self.runtime = Runtime(store, key, verifier=self._verify, limits=limits)
         self._store_file, self._limit_wait_seconds = store_file, limit_wait_seconds
-        self._hide = secret_hider(os.environ)
-        self.runtime = Runtime(store, key, verifier=self._verify, limits=limits, redact=self._hide)
-        self.display = Display()
-        self.before_verdict: Callable[[], object] = lambda: None
-        self._project: Project | None = None
-        self._check_run: _CheckRun | None = None
+        self._opened: tuple[Project, Baseline] | None = None
+        # The checks that ended a turn count as the first round of its finish.
+        self._begun: tuple[str, Finish] | None = None
+
+    def kept_baseline(self) -> Baseline:
+        return kept_baseline(self.runtime, self._goal(), self.requirements, self.folder)
 
     def before_work(self) -> None:
-        """Call this once the goal is stored, and before the agent may change anything. It can be repeated."""
-        self._open_project()
+        """Call this before each turn. For a new goal, it saves the tree and runs the checks."""
+        self._open()
+        PROGRESS.write(self.runtime, evolve(self._progress(), agent_is_working=True))
 
-    def after_work(self, turn: Turn, ending: Ending) -> None:
+    def what_counts_as_done(self) -> str:
+        return finishing.what_counts_as_done(self._terms(), self._open()[1].first_runs)
+
+    def prompt_notes(self, launcher: Path, *, recall_turns: bool = False, most_bytes: int = _NOTES_BYTES) -> str:
+        """What to add to the turn's prompt. `recall_turns` is for an agent that remembers no earlier turn."""
+        first_runs, records = self._open()[1].first_runs, self._progress().turns
+        notes = []
+        if not self._goal().turn_count:
+            failures = failure_reports([first_runs[check] for check in self._terms().checks], {})
+            notes += [f"Before any work: {_quoted(failure)}" for failure in failures]
+        if setback := turns.setback(records):
+            way_back = f"`{shlex.quote(str(launcher))} diff --since {setback.best_turn} --patch | git apply -R`"
+            notes.append(evolve(setback, broken=[*map(_quoted, setback.broken)]).described(way_back))
+        if recall_turns and (tried := turns.what_was_tried(records)):
+            notes.append(f"What was tried: {_quoted(tried)}")
+        return mark(clip("\n\n".join(notes), most_bytes)) if notes else ""
+
+    def after_work(self, turn: Turn, ending: ProgramExit) -> None:
         """Follow the agent's work up. Afterwards the caller finishes the turn, unless this has failed it."""
-        project, internal = self._open_project(), InternalTurn(turn)
-        trees = project.record_changes(turn)
-        has_worked = isinstance(ending, Finished) or (trees is not None and trees[0] != trees[1])
-        outcomes = self._check(turn, project) if has_worked else {}
-        has_passed = bool(outcomes) and all(outcome.passed for outcome in outcomes.values())
+        supervised, terms, number = SupervisedTurn(turn), self._terms(), self._goal().turn_count + 1
+        project, baseline = self._open()
+        changes = self._keep_changes(number)
+        for part, fact in enumerate(changes.facts, 1):
+            turn.record_tool("workspace", fact, arguments=f"{changes.tree_before}..{changes.tree}, part {part}")
+        proposal, is_proof = turn.proposal, finishing.checks_are_proof(terms, baseline.first_runs)
+        work = Work(
+            ended_well=isinstance(ending, Finished),
+            changed_files=changes.tree != changes.tree_before,
+            proposal=proposal.status if proposal else None,
+            asked_to_stop=turn.should_stop,
+        )
+        trial = self._trial(number, lambda: turn.is_stale)
+        if terms.checks and turns.runs_checks(work, checks_are_proof=is_proof):
+            trial.run_checks(turn)
+            project.after_checks()
+        runs = trial.finish.latest(Step.RUN_CHECKS)
+        summary = ", ".join(first_lines(changes.summary, _CHANGES_BYTES))
+        trial.save(turns.record_of(number, changes.tree, summary, runs))
+        self._begun = turn.id, trial.finish
+
+        follow_up = turns.follow_up(
+            work, runs, checks_are_proof=is_proof, has_criteria=bool(self.requirements.criteria)
+        )
         if not isinstance(ending, Finished):
-            if not has_passed:
-                turn.fail(ending.reason, retry_after=self._seconds_until(ending))
+            if follow_up is FollowUp.FAIL_TURN:
+                fail_turn(turn, ending, self._limit_wait_seconds)
                 return
             self.display.warning(f"The agent ended badly, but its work passes the check. {ending.reason}")
-        if trees is not None:
-            internal.report_workspace(*trees, "\n".join(each.transcript for each in outcomes.values()) or None)
-        if internal.has_proposal:
-            return
-        # Do for the agent what one that knew goalkit would. One that asked to wait has said that it is not done.
-        if has_passed:
-            internal.propose_complete(clip(" ".join(report(*item) for item in outcomes.items()), _REASON_BYTES))
-        elif not outcomes and not turn.should_stop:
-            internal.propose_complete("The agent ended its turn with no proposal.")
-        elif self.requirements.criteria and not turn.should_stop:
-            # Only a verdict gives findings. It asks no model or person while a check fails.
-            internal.propose_complete("Each criterion is judged at the end of a turn.")
+        if not all_pass(runs):
+            supervised.advise(trial.decide().verdict.reason)
+        results = "\n".join(map(report, runs)) or None
+        supervised.report_workspace(changes.tree_before, changes.tree, results, changes.digest)
+        if follow_up is FollowUp.PROPOSE_COMPLETE:
+            reason = results if results and all_pass(runs) else "The agent ended its turn with no proposal."
+            supervised.propose_complete(clip(reason, _REASON_BYTES))
 
-    def discard_copies(self) -> None:
-        """Drop the copies of files that were kept for diffs. An accept does so too."""
-        if self._project is not None:
-            self._project.close()
+    def after_interruption(self) -> None:
+        """Save what the agent had done when its turn was cut short, so that later edits are known to be the user's."""
+        goal = self.runtime.goal
+        if self._opened and goal and goal.id == self._opened[0].goal_id and self._progress().agent_is_working:
+            self._keep_changes(goal.turn_count + 1)
 
-    def _check(self, turn: Turn, project: Project) -> dict[tuple[str, ...], Outcome]:
-        """Run the checks, unless the agent says that it is blocked, and tell the agent of those that fail."""
-        internal, guard = InternalTurn(turn), project.guard
-        proposal = internal.proposal
-        if not self.requirements.checks or (proposal and proposal.status is not ProposalStatus.COMPLETE):
-            return {}
-        found = guard.inspect() if proposal or guard.baseline.mode is GuardMode.REJECT else []
-        outcomes = self._runner(lambda: internal.is_stale).record(turn, self.requirements.checks)
-        project.skip_changes()
-        failures = [report(check, outcome) for check, outcome in outcomes.items() if not outcome.passed]
-        if failures and found and guard.baseline.mode is GuardMode.REJECT:
-            failures.append(what_to_restore(guard, found, self._hide))
-        if failures:
-            internal.advise("\n".join(share_room(failures, _ADVICE_BYTES, self._hide)))
-        # A pass that goalkit proposes on is confirmed by a second run. No other verdict needs one.
-        self._check_run = _CheckRun(turn.id, outcomes, found) if failures or proposal else None
-        return outcomes
-
-    def _seconds_until(self, ending: Ending) -> float | None:
-        """How long to wait for a usage limit to end, or None if the ending is no such limit."""
-        if not isinstance(ending, UsageLimit):
-            return None
-        left = (ending.resets_at or 0) - time.time()
-        return left + 1 if left > 0 else self._limit_wait_seconds
+    def _keep_changes(self, number: int) -> TurnChanges:
+        project, baseline = self._open()
+        changes, progress = project.keep_turn(number), evolve(self._progress(), agent_is_working=False)
+        if changes.tree != changes.tree_before:
+            # Another worktree never had the uncommitted work.
+            discarded = project.discarded(changes.tree) if project.root == Path(baseline.root) else []
+            if new := [name for name in discarded if name not in progress.discarded]:
+                self.display.warning(f"The agent discarded your uncommitted work in {', '.join(new[:10])}.")
+            progress = evolve(progress, changed_files=True, since_last_edit=SinceLastEdit(), discarded=discarded)
+        PROGRESS.write(self.runtime, progress)
+        if changes.summary:
+            self.display.changed(changes.summary)
+        return changes
 
     def _verify(self, request: VerificationRequest) -> Verdict:
-        worker = InternalRuntime(self.runtime).awaited_worker
-        runner = self._runner(lambda: InternalRuntime(self.runtime).awaited_worker != worker)
-        self.before_verdict()
+        worker = awaited_worker(self.runtime)
         self.display.started("verifier")
+        trial = self._trial(self._goal().turn_count, lambda: awaited_worker(self.runtime) != worker)
         if request.proposal.status is not ProposalStatus.COMPLETE:
-            return verdict_on(request, self.requirements, runner.run, runner.should_stop)
+            return Judges(self.requirements, trial.runner.should_stop).on_blocker(request)
+        if self._begun and self._begun[0] == worker:
+            trial.finish = self._begun[1]
+        self._begun = None
+        return trial.judge(request)
 
-        project, has_checks = self._open_project(), bool(self.requirements.checks)
-        earlier = self._check_run if self._check_run and self._check_run.turn_id == worker else None
+    def _trial(self, turn: int, is_unwanted: Callable[[], bool]) -> Trial:
+        (project, baseline), progress = self._open(), self._progress()
+        failed_before = turns.failed_before(progress.turns, turn)
+        finish = Finish(
+            terms=self._terms(),
+            first_runs=baseline.first_runs,
+            changed_files=progress.changed_files,
+            told=turns.objections_before(progress.turns, turn),
+            failed_before=failed_before,
+            since_last_edit=progress.since_last_edit,
+        )
+        runner = CheckRunner(
+            self.requirements, self.folder, baseline.first_runs, failed_before, self.display, is_unwanted
+        )
+        return Trial(self.runtime, project, runner, turn, finish)
 
-        def judge() -> Verdict:
-            run = (lambda check: earlier.outcomes[tuple(check)]) if earlier else runner.run
-            verdict = verdict_on(request, self.requirements, run, runner.should_stop)
-            if has_checks and not earlier:
-                project.skip_changes()
-            return verdict
+    def _open(self) -> tuple[Project, Baseline]:
+        goal = self._goal()
+        if self._opened is None or self._opened[0].goal_id != goal.id:
+            baseline = self._baseline()
+            # It is stored before the guard's record, since a record without one is taken for that of goalkit 0.1.
+            BASELINE.write(self.runtime, baseline)
+            is_same_place = self.folder == Path(baseline.folder)
+            root = Path(baseline.root) if is_same_place else repository_root(self.folder) or self.folder
+            project = Project(self.runtime, goal.id, self.requirements, root, self.folder, self._store_file)
+            for warning in project.guard.warnings:
+                self.display.warning(warning)
+            BASELINE.write(self.runtime, baseline := self._with_first_runs(project, baseline))
+            self._opened = project, baseline
+        return self._opened
 
-        found = earlier.violations if earlier else project.guard.inspect()
-        verdict, warnings = guarded_verdict(project.guard, found, judge, self._hide)
-        if has_checks and not warnings and not is_reject(verdict) and project.is_as_found():
-            warnings.append(_NOTHING_CHANGED)
-        if not runner.is_unwanted():
-            keep_warnings(self.runtime, first_lines(warnings, _WARNINGS_BYTES))
-            if verdict.accepted:
-                project.close()
-        return verdict
+    def _baseline(self) -> Baseline:
+        """The goal's baseline, on the terms of this run."""
+        requirements, kept = self.requirements, self.kept_baseline()
+        return evolve(
+            kept,
+            guard_mode=guard_mode_for(requirements.guard_mode, kept.guard_mode),
+            goal_file=str(requirements.file.path) if requirements.file else kept.goal_file,
+            trusts_checks=kept.trusts_checks and kept.agreed in (None, requirements.to_agree_on()),
+        )
 
-    def _runner(self, is_unwanted: Callable[[], bool]) -> CheckRunner:
-        seconds, most_bytes = self.requirements.timeout_seconds, self.limits.record_bytes
-        return CheckRunner(self.folder, seconds, most_bytes, self._hide, self.display, is_unwanted)
+    def _with_first_runs(self, project: Project, baseline: Baseline) -> Baseline:
+        """Run the checks that have not run yet: all of a new goal's, or those that the user has added."""
 
-    def _open_project(self) -> Project:
-        goal = self.runtime.goal
-        if goal is None:
+        def is_unwanted() -> bool:
+            goal = self.runtime.goal
+            return goal is None or goal.id != project.goal_id or goal.status is not Status.ACTIVE
+
+        runs: Round = ()
+        if new := [check for check in self.requirements.all_checks if check.id not in baseline.first_runs]:
+            runner = CheckRunner(self.requirements, self.folder, {}, {}, self.display, is_unwanted)
+            with project.with_tests_as_agreed():
+                runs = runner.run_round(new, FIRST_RUN)
+            project.after_checks()
+        if new and is_unwanted():
+            raise StaleTurnError("The goal was stopped while its checks ran for the first time.")
+        for run in runs:
+            if run.could_not_start:
+                advice = "Fix the command. If the agent is to make its program, begin with a test that it exists."
+                raise GoalkitError(f"A check cannot start. {advice}\n{report(run)}")
+        if not (progress := self._progress()).turns:
+            PROGRESS.write(self.runtime, evolve(progress, turns=[turns.record_of(0, project.start, "", runs)]))
+        first_runs = {**baseline.first_runs, **{run.check_id: run for run in runs}}
+        return evolve(baseline, first_runs=first_runs, agreed=self.requirements.to_agree_on())
+
+    def _terms(self) -> Terms:
+        baseline = self._open()[1]
+        terms = self.requirements.terms(baseline.guard_mode)
+        return evolve(terms, trusts_checks=terms.trusts_checks or baseline.trusts_checks)
+
+    def _progress(self) -> Progress:
+        return PROGRESS.read(self.runtime) or Progress()
+
+    def _goal(self) -> Goal:
+        if (goal := self.runtime.goal) is None:
             raise ConflictError("The goal was cleared.")
-        if self._project is None or self._project.goal_id != goal.id:
-            self._project = Project(
-                self.runtime, goal, self.requirements, self.folder, self._store_file, self._hide, self.display
-            )
-        return self._project
+        return goal
+
+
+def _quoted(text: str) -> str:
+    """In a prompt, all that a check or an agent wrote is a JSON string."""
+    return json.dumps(text, ensure_ascii=False)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from attrs import frozen
 
-from goalkit.cli import main, session
+from goalkit.cli import main
 
 
 @frozen
@@ -32,11 +32,12 @@ class Shell:
         return Done(code, *self._capfd.readouterr())
 
     def run(self, *arguments, agent="true", check="false"):
-        """`goalkit run`, with two shell scripts."""
+        """`goalkit run`, with two shell scripts. The check `true` is trusted, or it would finish nothing."""
         return self("run", *arguments, *self.scripts(agent, check))
 
     def scripts(self, agent="true", check="false"):
-        return ("--agent", shlex.join(["sh", "-c", agent]), "--check", shlex.join(["sh", "-c", check]))
+        trust = ["--trust-check"] * (check == "true")
+        return ("--agent", shlex.join(["sh", "-c", agent]), "--check", shlex.join(["sh", "-c", check]), *trust)
 
     def start(self, *arguments, **options):
         """The command line as a process of its own."""
@@ -53,8 +54,7 @@ class Shell:
 def cli(tmp_path, tmp_path_factory, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setattr(session, "_HANDOVER_SECONDS", 0)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     for name in ("GOALKIT_STORE", "GOALKIT_KEY", "GOALKIT_TURN"):
         monkeypatch.delenv(name, raising=False)
     shell = Shell(capfd)

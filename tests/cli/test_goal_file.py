@@ -71,7 +71,7 @@ def test_a_message_withdraws_the_review(cli, run):
 
 def test_the_file_and_what_it_names_are_guarded(cli, run):
     run(f"{WRITES}; echo >> goal.toml; echo >> style.md")
-    assert cli.goal["warnings"] == ["goal.toml was changed.", "style.md was changed."]
+    assert sorted(warning.split()[0] for warning in cli.goal["warnings"]) == ["goal.toml", "style.md"]
     assert "signoff" in cli.goal["review"]["question"]
 
 
@@ -85,9 +85,23 @@ def test_a_restart_cannot_shed_a_criterion(cli, run):
     assert run(WRITES, "--replace").code == 0
 
 
+def test_the_file_can_trust_its_checks_and_hold_one_out(cli, run):
+    text = 'objective = "Tidy"\ntrust_check = true\nheld_out = ["test -s notes.md"]\n'
+    Path("goal.toml").write_text(text)
+    assert run(f"mkdir once || {WRITES}", "--check", "true").code == 0
+    assert cli.goal["turnCount"] == 2
+
+
+@pytest.mark.parametrize(("flags", "cap"), [((), 2.5), (("--max-cost", "$4"), 4)])
+def test_a_cap_on_cost_never_takes_an_unknown_price_for_free(cli, run, flags, cap):
+    Path("goal.toml").write_text(FILE.replace("turns = 2", "cost = 2.5"))
+    assert run("true", *flags).code == 4
+    assert (cli.goal["limitKind"], cli.goal["budget"]["usd"]) == ("cost_budget", cap)
+
+
 def test_a_long_objective_raises_its_own_limit_up_to_what_a_verifier_can_be_shown(cli, run):
     Path("goal.toml").write_text(f'objective = "{"写" * 6_000}"', "utf-8")
-    assert run("true", "--check", "true").code == 0
+    assert run("true", "--check", "true", "--trust-check").code == 0
     Path("goal.toml").write_text(f'objective = "{"写" * 60_000}"', "utf-8")
     refused = run("true", "--check", "true")
     assert (refused.code, len(cli.goal["objective"])) == (2, 6_000)
@@ -104,6 +118,9 @@ def test_a_long_objective_raises_its_own_limit_up_to_what_a_verifier_can_be_show
         ("turns = 2", "turns = true", "budget.turns"),
         ("turns = 2", f"tokens = {10**30}", "budget.tokens"),
         ('"1h"', '"soon"', "budget.time"),
+        ("turns = 2", "cost = -1", "budget.cost"),
+        ("guard =", "trust_check =", "trust_check must be true or false"),
+        ('guard = ["style.md"]', 'held_out = "true"', "held_out must be a list"),
         ("check =", "chek =", "criteria.notes.chek"),
         ('text = "The notes exist"', "", "criteria.notes.text is missing"),
         ("test -s", "no-such-program", "criteria.notes.check"),

@@ -1,8 +1,10 @@
 import argparse
+from pathlib import Path
 
 import pytest
 
-from goalkit.cli.commandline import shell_warning
+from goalkit.cli.commandline import check_from
+from goalkit.cli.exits import UsageError
 from goalkit.cli.options import duration_seconds
 
 
@@ -17,11 +19,27 @@ def test_any_other_time_is_refused(text):
         duration_seconds(text)
 
 
-@pytest.mark.parametrize("text", ["a && b", "a|b", "a; b", "a 2>&1", "a 'x' > 'y'", "a\nb"])
-def test_an_operator_needs_a_shell(text):
-    assert "without a shell" in shell_warning("--check", text)
+OPERATORS = ["&& b", "a|b", "; b", "2>&1", "'x' > 'y'", "\nb"]
+EXPANSIONS = ["*.orig", "'a'*", "$X", '"${X}"', '"$(cat a)"', "`a`", "~/a", "--in=~", "# a remark"]
 
 
-@pytest.mark.parametrize("text", ["sh -c 'a && b'", 'grep "a\\"|b" f', r"find -exec a {} \;", "a\n", "a 'b\nc'"])
-def test_a_quoted_operator_is_text(text):
-    assert shell_warning("--check", text) is None
+@pytest.mark.parametrize("text", [*OPERATORS, *EXPANSIONS])
+def test_what_only_a_shell_would_understand_is_refused(text):
+    with pytest.raises(UsageError, match="without a shell"):
+        check_from("--check", f"test {text}", Path())
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["'a && $b *'", '"a\\"|b"', r"{} \;", "a\n", "'b\nc'", '"^ok$"', r'"\$X"', "HEAD~1", "a#b", 'sh -c "echo $X"'],
+)
+def test_what_a_shell_would_leave_alone_is_text(text):
+    assert check_from("--check", f"env {text}", Path()).words[0] == "env"
+
+
+@pytest.mark.parametrize(
+    "words", ["--key a status --key b", "status --store a --store b", "resume -m a -m b", "list --limit 1 --limit 2"]
+)
+def test_no_repeated_flag_drops_a_value(cli, words):
+    done = cli(*words.split())
+    assert (done.code, "given two" in done.err) == (2, True)

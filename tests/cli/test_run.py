@@ -20,7 +20,7 @@ def test_the_check_decides_and_its_complaint_reaches_the_next_prompt(cli):
 
 def test_the_prompt_can_be_an_argument(cli):
     agent = shlex.join(["sh", "-c", 'printf %s "$1" > prompt; cat > stdin', "sh", "{prompt}"])
-    assert cli("run", "Say $(touch ran)", "--agent", agent, "--check", "true").code == 0
+    assert cli("run", "Say $(touch ran)", "--agent", agent, "--check", "test -f prompt").code == 0
     assert "Say $(touch ran)" in Path("prompt").read_text()
     assert Path("stdin").read_text() == ""
     assert not Path("ran").exists()
@@ -50,15 +50,34 @@ def test_an_agent_that_fails_or_hangs_finishes_nothing(cli, monkeypatch, agent, 
 
 
 def test_a_check_that_hangs_has_failed(cli):
-    done = cli.run("Work", "--turn-timeout", "0.3", "--max-turns", "1", check="sleep 60")
+    done = cli.run("Work", "--check-timeout", "0.1", "--max-turns", "1", agent="sleep 0.2", check="sleep 60")
     assert done.code == 4
     assert "timed out" in done.out
 
 
-def test_a_check_that_passes_only_once_is_rejected(cli):
-    done = cli.run("Work", "--max-turns", "1", check="mkdir once")
-    assert done.code == 4
-    assert "rejected" in done.out
+def test_every_check_counts_in_order_with_its_own_variables(cli, monkeypatch):
+    monkeypatch.setenv("GOALKIT_JUDGE_KEY", "made-up-0123456789")
+    checks = [f"NAME={name} sh -c 'echo $NAME$GOALKIT_JUDGE_KEY >> order; test -f {name}'" for name in "ab"]
+    done = cli("run", "Work", "--max-turns", "1", "--agent", "X=b sh -c 'touch $X'", *(f"--check={c}" for c in checks))
+    assert (done.code, Path("order").read_text().split(), Path("b").exists()) == (4, [*"abab"], True)
+
+
+@pytest.mark.parametrize("check", ["no-such-program", "./", "env no-such-program"])
+def test_a_check_that_cannot_start_is_an_error_at_once_and_can_be_corrected(cli, check):
+    done = cli.run("Work", agent="touch ran", check=check)
+    assert (done.code, "cannot start" in done.err, Path("ran").exists()) == (1, True, False)
+    assert cli.run("Work", agent="touch ran", check="test -f ran").code == 0
+
+
+def test_a_failure_in_the_middle_of_long_output_reaches_the_first_prompt(cli):
+    check = "seq 9000; echo --- FAIL: Test$((6 * 7)); seq 9000; false"
+    cli.run("Work", "--max-turns", "1", agent="cat > prompt", check=check)
+    assert "Test42" in Path("prompt").read_text()
+
+
+def test_an_objective_may_be_as_long_in_an_argument_as_in_a_file(cli):
+    assert cli.run("写" * 6_000, "--max-turns", "1").code == 4
+    assert cli("edit", "读" * 6_000).code == 0
 
 
 def test_a_spent_time_budget_earns_one_last_turn(cli):
@@ -78,6 +97,11 @@ def test_a_spent_time_budget_earns_one_last_turn(cli):
         (["--agent", "true", "--check", "true", "--max-turns", "0"], "--max-turns"),
         (["--agent", "true", "--check", "true", "--max-time", "soon"], "--max-time"),
         (["--agent", "true", "--check", "true", "--key", ""], "--key"),
+        (["--agent", "true", "--check", "true", "--passes", "1"], "--passes"),
+        (["--agent", "true", "--check", "true", "--max-cost", "nan"], "--max-cost"),
+        (["--agent", "true", "--check", "true", "--judge", "agent"], "agent:NAME"),
+        (["--agent", "true", "--agent", "false", "--check", "true"], "given two"),
+        (["--agent", "true > log", "--check", "true"], "without a shell"),
     ],
 )
 def test_a_bad_command_line_is_named_before_anything_is_stored(cli, flags, cause):
@@ -114,7 +138,7 @@ def test_a_stopped_goal_stays_stopped_and_says_what_to_do(cli):
     done = cli.run("--key", "my job", "--max-turns", "9", agent="touch ran")
     assert done.code == 4
     assert "`goalkit resume [--max-turns N] --key 'my job'`" in done.out
-    assert "new budget" in done.err
+    assert "new budget" in done.out
     assert not Path("ran").exists()
 
 
@@ -142,25 +166,12 @@ def test_with_no_goal_there_is_nothing_to_carry_on(cli):
 
 def test_a_passing_check_does_not_finish_before_the_agent_has_heard_the_user(cli):
     agent = "cat > prompt; mkdir once && env -u GOALKIT_TURN goalkit resume -m 'Mind the docs.'; true"
-    assert cli.run("Work", agent=agent, check="true").code == 0
+    assert cli.run("Work", agent=agent, check="test -d once").code == 0
     assert (cli.goal["turnCount"], "Mind the docs." in Path("prompt").read_text()) == (2, True)
 
 
 def test_repeating_a_command_through_exec_is_idle(cli):
     assert cli.run("Work", "--idle-turns", "1", "--max-turns", "3", agent="goalkit exec -- seq 300").code == 5
-
-
-@pytest.mark.parametrize(
-    ("check", "warned"),
-    [
-        ("test ! -e *.orig", True),
-        ('test -n "$(cat result)"', True),
-        ("test -n '$*'", False),
-        ('sh -c "test $$"', False),
-    ],
-)
-def test_a_check_that_a_shell_would_expand_earns_a_warning(cli, check, warned):
-    assert ("not expanded" in cli("run", "Work", "--agent", "true", "--check", check).err) == warned
 
 
 def test_reading_leaves_an_empty_file_empty(cli):

@@ -70,3 +70,17 @@ def test_with_no_goal_a_command_says_so_and_makes_no_store(cli, words):
     done = cli(*words.split())
     assert (done.code, os.listdir()) == (1, [])
     assert "no goal" in done.err
+
+
+def test_tool_calls_that_await_approval_are_shown_and_decided_one_by_one(cli):
+    with goalkit.open_store("goals.db") as store:
+        runtime = goalkit.Runtime(store, "default", verifier=goalkit.CommandVerifier(["true"]))
+        runtime.create("Refund the orders")
+        turn = runtime.begin_turn()
+        first, _ = (turn.ask_approval("refund", {"order": number}) for number in (41, 42))
+        turn.finish()
+        assert f"{first.id}: refund {first.arguments}" in cli("status", "--store", "goals.db").out
+        assert "--review ID" in cli("approve", "--store", "goals.db").err
+        assert cli("approve", "--review", first.id, "--store", "goals.db").code == 0
+        assert cli("reject", "-m", "It was paid", "--store", "goals.db").code == 0
+        assert [call.id for call in runtime.begin_turn().approved_calls()] == [first.id]

@@ -4,16 +4,16 @@ import argparse
 import json
 import time
 
-from goalkit import Cause, Goal, JournalEntry, Record, Runtime
+from goalkit import Cause, Goal, JournalEntry, Record, Runtime, Status
 from goalkit.cli import terminal, wording
 from goalkit.cli.exits import Exit
 from goalkit.cli.journal import entries_after
 from goalkit.cli.location import GoalLocation
-from goalkit.cli.next_step import next_step
-from goalkit.cli.options import Commands, add_command
+from goalkit.cli.options import Commands, add_command, sign_of_an_agent
 from goalkit.core.text import clip
-from goalkit.runtime.internal import InternalRuntime
-from goalkit.supervise.goal_warnings import kept_warnings
+from goalkit.secrets import hide_secrets
+from goalkit.supervise import status
+from goalkit.supervise.ledger import PROGRESS, PROOF, Proof
 from goalkit.tools.reports import entry_json, goal_json
 
 _EXCERPT_BYTES = 400
@@ -29,36 +29,55 @@ def register(commands: Commands) -> None:
 
 def _status(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
-    with location.runtime() as runtime:
-        goal, catalog = runtime.goal, InternalRuntime(runtime).catalog
-        warnings = kept_warnings(runtime) if goal else []
-        advice = next_step(runtime, location)
+    with location.runtime(read_only=True) as runtime:
+        goal, catalog = runtime.goal, runtime.catalog()
+        warnings, advice = status.warnings_of(runtime, location.flags), status.next_step(runtime, location.flags)
+        progress, proof = PROGRESS.read(runtime), PROOF.read(runtime)
+    held_out = progress.held_out if progress and progress.held_out and not sign_of_an_agent(arguments) else None
     if arguments.json:
-        terminal.say_json(goal and {**goal_json(goal), "warnings": warnings})
+        terminal.say_json(
+            goal and {**goal_json(goal), "warnings": warnings} | ({"heldOut": held_out} if held_out else {})
+        )
     elif goal is None:
         terminal.say(str(location.no_goal()))
     else:
         rows = {
             "Objective": goal.objective,
-            "Status": wording.status(goal),
-            "Criteria": wording.checklist(goal),
+            "Status": status.status_name(goal),
+            "Criteria": status.checklist(goal),
             "Reason": None if goal.review else goal.last_reason,
             "Proposal": goal.review and goal.review.proposal.reason,
             "Review": goal.review and f"{goal.review.id}\n{goal.review.question}",
-            "Warnings": "\n".join(wording.not_in_review(warnings, goal)),
-            "Used": wording.usage(goal),
+            "Approval": "\n".join(
+                f"{call.id}: {call.tool} {call.arguments}\n{call.reason}".strip() for call in goal.approvals
+            ),
+            "Held out": held_out,
+            "Proof": proof and goal.status is Status.COMPLETE and _proof(proof),
+            "Warnings": "\n".join(status.unsaid(warnings, goal)),
+            "Used": status.usage(goal),
             "Tokens": wording.token_shares(goal),
             "Catalog": catalog and wording.catalog(catalog),
             "Now": _activity(goal),
             "Next": advice,
         }
-        terminal.say("\n".join(wording.labelled(f"{label:<11}", text) for label, text in rows.items() if text))
+        terminal.say("\n".join(status.labelled(f"{label:<11}", text) for label, text in rows.items() if text))
     return Exit.OK
+
+
+def _proof(proof: Proof) -> str:
+    tests, fixed = len(proof.fixed_tests), " and ".join(f"`{check}`" for check in proof.fixed_checks)
+    parts = [
+        fixed and f"{fixed} went from failing to passing" + f" ({tests:,} test{'s' * (tests > 1)})" * bool(tests),
+        "the checks were trusted" * (proof.trusted_checks and not fixed),
+        proof.judge and f"{proof.judge} accepted",
+        "a person approved" * proof.needs_person,
+    ]
+    return f"{'; '.join(filter(None, parts))}, on the tree of turn {proof.turn}"
 
 
 def _activity(goal: Goal) -> str | None:
     if goal.open_turn is not None:
-        silence = wording.duration(time.time() - goal.open_turn.last_activity)
+        silence = status.duration(time.time() - goal.open_turn.last_activity)
         return f"a turn is open, and last recorded something {silence} ago"
     if goal.wake_at is not None and goal.wake_at > time.time():
         return f"waiting until {wording.moment(goal.wake_at)}"
@@ -68,7 +87,7 @@ def _activity(goal: Goal) -> str | None:
 def _log(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
     shown = 0
-    with location.runtime() as runtime:
+    with location.runtime(read_only=True) as runtime:
         # Written as they are read, since a journal has no bound.
         for shown, entry in enumerate(entries_after(runtime, 0), 1):
             if arguments.json:
@@ -76,7 +95,7 @@ def _log(arguments: argparse.Namespace) -> int:
             else:
                 label = f"{entry.seq:>4}  {wording.moment(entry.at)}  {entry.cause:<18}  "
                 by = f"(by {entry.by}) " if entry.by else ""
-                terminal.say(wording.labelled(label, by + _detail(runtime, entry)))
+                terminal.say(status.labelled(label, by + _detail(runtime, entry)))
     if arguments.json:
         terminal.write("]\n" if shown else "[]\n")
     elif not shown:
@@ -94,5 +113,6 @@ def _detail(runtime: Runtime, entry: JournalEntry) -> str:
 def _excerpt(record: Record) -> str:
     source = " ".join(filter(None, (record.tool or record.proof_kind, record.arguments)))
     failed = " (failed)" if record.failed else ""
-    content = clip(record.content, _EXCERPT_BYTES).strip()
-    return f"{record.ref} {clip(source, _EXCERPT_BYTES)}{failed}:\n{content}"
+    # A record of an older version may hold a secret that a colour code splits, and a cut could go through it.
+    source, content = (clip(hide_secrets(text), _EXCERPT_BYTES).strip() for text in (source, record.content))
+    return f"{record.ref} {source}{failed}:\n{content}"

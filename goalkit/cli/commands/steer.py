@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from goalkit import Goal, Runtime, Status, TransitionError
+from goalkit import Goal, Limits, Runtime, TransitionError
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
-from goalkit.cli.next_step import next_step
-from goalkit.cli.options import Commands, add_author_flag, add_budget_flags, add_command, author, budget_from
-from goalkit.runtime.internal import InternalRuntime
+from goalkit.cli.options import Commands, add_author_flag, add_budget_flags, add_command, author, budget_flags
+from goalkit.cli.requirement_flags import with_long_objectives
+from goalkit.supervise.status import next_step
+from goalkit.supervise.steering import resume
 
 
 def register(commands: Commands) -> None:
@@ -37,21 +38,12 @@ def _pause(arguments: argparse.Namespace) -> int:
 
 def _resume(arguments: argparse.Namespace) -> int:
     with _steering(arguments, "Active.") as (runtime, goal):
-        budget = budget_from(arguments, InternalRuntime(runtime).grant)
-        advice = next_step(runtime, GoalLocation.of(arguments))
+        flags, advice = budget_flags(arguments), next_step(runtime, GoalLocation.of(arguments).flags)
         if goal.review and not arguments.message:
             raise TransitionError(f"The goal awaits your review. {advice}")
-        if goal.status is Status.ACTIVE and budget is not None:
-            raise TransitionError("The goal is already active. To give it a new budget, pause it first.")
-        if goal.status is Status.ACTIVE and goal.wake_at is None and not arguments.message:
+        resumed = resume(runtime, budget_flags=flags, message=arguments.message, by=author(arguments))
+        if resumed == goal and not arguments.message:
             raise TransitionError(f"The goal is already active. {advice}")
-        if arguments.message:  # first, so that no worker can resume without it
-            runtime.record_user(arguments.message, by=author(arguments))
-        now = runtime.goal or goal  # a message withdraws a review, and ends a wait
-        if now.status is not Status.ACTIVE:
-            runtime.resume(budget=budget, by=author(arguments))
-        elif now.wake_at is not None:
-            runtime.wake(by=author(arguments))
     return Exit.OK
 
 
@@ -71,9 +63,10 @@ def _clear(arguments: argparse.Namespace) -> int:
 def _steering(arguments: argparse.Namespace, done: str) -> Iterator[tuple[Runtime, Goal]]:
     """The goal to command. Afterwards, say what the user can do next."""
     location = GoalLocation.of(arguments)
-    with location.runtime() as runtime:
+    with location.open() as store:
+        runtime = Runtime(store, location.key, limits=with_long_objectives(Limits()))
         if (before := runtime.goal) is None:
             raise location.no_goal()
         yield runtime, before
-        advice = next_step(runtime, location)
+        advice = next_step(runtime, location.flags)
     terminal.say(f"{done} {advice}".rstrip())

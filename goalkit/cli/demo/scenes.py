@@ -1,22 +1,24 @@
 """Three goals in a temporary folder, through the same code as `run`."""
 
-import os
-import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
 
-from goalkit import Budget, Goal, Status
-from goalkit.cli import terminal, wording
+from goalkit import Goal, Runtime, Status
+from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, exit_for
 from goalkit.cli.location import GoalLocation
-from goalkit.cli.session import Session
-from goalkit.guard.options import GuardMode, GuardOptions
+from goalkit.cli.progress import display_for
+from goalkit.coding_agents.table import NAMES
+from goalkit.supervise import status
+from goalkit.supervise.driving import drive
 from goalkit.supervise.plain import PlainProgram
-from goalkit.supervise.requirements import Criterion, Requirements
+from goalkit.supervise.requirements import Check, Criterion, Requirements
+from goalkit.supervise.review import decide
+from goalkit.supervise.rules.starting import BudgetFlags
+from goalkit.supervise.steering import GoalOrder
 from goalkit.supervise.supervisor import Supervisor
 
 _FILES = {
@@ -40,9 +42,9 @@ if "centuries" not in open("NOTES.md").read():
 }
 
 _PYTHON = (sys.executable, "-B", "-E")
-_TESTS = Requirements(check=(*_PYTHON, "test_leap.py"), guard=GuardOptions(mode=GuardMode.REJECT), timeout_seconds=60)
+_TESTS = Requirements(checks=[Check((*_PYTHON, "test_leap.py"))], turn_timeout_seconds=60)
 _CRITERIA = {
-    "notes": Criterion("The notes describe the fix", check=(*_PYTHON, "check_notes.py")),
+    "notes": Criterion("The notes describe the fix", check=Check((*_PYTHON, "check_notes.py"))),
     "signoff": Criterion("The maintainer agrees to the wording"),
 }
 
@@ -51,7 +53,7 @@ _SCENES = (
     (
         "Each criterion must be met, and one of them is a person's.",
         "Write the release notes",
-        evolve(_TESTS, check=(), criteria=_CRITERIA),
+        evolve(_TESTS, checks=(), criteria=_CRITERIA),
         Status.COMPLETE,
     ),
     ("A goal that cannot be met stops at once.", "Sort the dates in holidays.csv", _TESTS, Status.BLOCKED),
@@ -61,8 +63,8 @@ _INTRODUCTION = """\
 The agent in this demo is scripted: there is no model, key or network.
 The folder, its failing test, the checks and the store are real, and temporary."""
 _APPROVAL = "\nYou would now read the notes and type `goalkit approve`. The demo does that for you."
-_FAREWELL = """\
-Now with your own agent (claude, codex, qwen or gemini; for any other, see --agent):
+_FAREWELL = f"""\
+Now with your own agent ({", ".join(sorted(NAMES))}; for any other, see --agent):
   goalkit run "Make the tests pass" --preset claude --check "pytest -q\""""
 
 
@@ -72,13 +74,6 @@ def play_scenes() -> Exit:
         folder = Path(name)
         for file, text in _FILES.items():
             (folder / file).write_text(text, encoding="utf-8")
-        with suppress(OSError):  # without git, the demo shows no workspace record
-            subprocess.run(
-                ["git", "init", "--quiet"],
-                cwd=folder,
-                env={"PATH": os.environ.get("PATH", os.defpath)},
-                capture_output=True,
-            )
         for number, (title, objective, requirements, expected) in enumerate(_SCENES, 1):
             terminal.say(f"\n{number}. {title}\n")
             goal = _play(folder, objective, requirements)
@@ -92,13 +87,15 @@ def _play(folder: Path, objective: str, requirements: Requirements) -> Goal:
     location = GoalLocation(str(folder / "goals.db"), key=objective)
     agent = PlainProgram([sys.executable, "-I", str(Path(__file__).with_name("agent.py"))])
     with location.open(create=True) as store:
-        supervisor = Supervisor(store, location.key, requirements, folder=folder, store_file=location.file)
-        runtime = supervisor.runtime
-        runtime.create(objective, budget=Budget(turns=4), criteria=requirements.criteria_texts)
-        goal = Session(supervisor, location, agent).work()
+        runtime = Runtime(store, location.key)
+        supervisor = Supervisor(
+            store, location.key, requirements, folder=folder, display=display_for(runtime), store_file=location.file
+        )
+        goal = drive(
+            supervisor, agent, location.target, GoalOrder(objective=objective, budget_flags=BudgetFlags(turns=4))
+        )
         if goal.review:
             terminal.say(_APPROVAL)
-            goal = runtime.decide(goal.review.id, accepted=True, by="demo")
-            terminal.say(f"The goal is {wording.status(goal)}.\n{wording.labelled('  ', wording.checklist(goal))}")
-        supervisor.discard_copies()
+            goal = decide(runtime, folder, accepted=True, by="demo", store_file=location.file)
+            terminal.say(f"The goal is {status.status_name(goal)}.\n{status.labelled('  ', status.checklist(goal))}")
     return goal

@@ -1,6 +1,7 @@
-"""Lengths of time, as people write them in flags and goal files."""
+"""Lengths of time and sums of money, as people write them in flags and goal files."""
 
 import math
+import re
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -15,3 +16,10 @@ def parse_duration(text: str) -> float:
     if not 0 < seconds < math.inf:
         raise ValueError(f"{text!r} is not a time above 0, such as 90, 90s, 30m, 2h or 1d")
     return seconds
+
+
+def parse_dollars(text: str) -> float:
+    """The US dollars in `text`. Raises `ValueError`, with a message for the user."""
+    if not re.fullmatch(r"\$?(\d{1,9}(\.\d+)?|\.\d+)", text) or not (dollars := float(text.removeprefix("$"))):
+        raise ValueError(f"{text!r} is not a sum of US dollars above 0, such as 5 or 0.50")
+    return dollars

@@ -1,0 +1,91 @@
+"""Driving one goal with one program, turn after turn, until the goal stops. It needs no command line."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from goalkit.core.goal import Goal, Status, as_cleared
+from goalkit.errors import ConflictError, StaleTurnError, TransitionError
+from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
+from goalkit.runtime.sync import Runtime, Turn, run
+from goalkit.supervise.environment import Launcher, temporary_launcher
+from goalkit.supervise.program import Assignment, Finished, Program
+from goalkit.supervise.prompt import prompt_for
+from goalkit.supervise.rules.starting import INTERRUPTED
+from goalkit.supervise.steering import GoalOrder, start
+from goalkit.supervise.supervisor import Supervisor
+
+# The longest that a run takes to see that its goal has stopped, and to end its agent.
+_WINDING_DOWN_SECONDS = GRACE_SECONDS + 10 * POLL_SECONDS
+
+
+def drive(
+    supervisor: Supervisor,
+    program: Program,
+    store_target: str,
+    order: GoalOrder,
+    *,
+    fresh_sessions: bool = False,
+) -> Goal:
+    """Start the goal or carry it on, and work until it stops. Ctrl-C pauses it, and the same order resumes it.
+
+    `store_target` is how the agent's shell reaches the store. If a run on this machine is at work on the goal, this
+    raises `ConflictError` and leaves it alone.
+    """
+    runtime, display = supervisor.runtime, supervisor.display
+    with closing(program), _only_run(runtime):
+        goal = start(supervisor, order)
+        try:
+            with display.showing(goal), temporary_launcher(store_target, runtime.key) as launcher:
+                if goal.status is Status.ACTIVE:
+                    with suppress(StaleTurnError):
+                        display.note("done when", supervisor.what_counts_as_done())
+                if runtime.goal:
+                    run(runtime, lambda turn: _take_turn(supervisor, program, turn, launcher, fresh_sessions))
+        except KeyboardInterrupt:
+            with suppress(TransitionError):  # it had stopped already
+                runtime.pause(reason=INTERRUPTED)
+        supervisor.after_interruption()
+    display.stopped(goal := runtime.goal or as_cleared(goal))
+    return goal
+
+
+def _take_turn(supervisor: Supervisor, program: Program, turn: Turn, launcher: Launcher, is_fresh: bool) -> None:
+    display = supervisor.display
+    display.began_turn(hand_off=turn.hand_off)
+    with suppress(StaleTurnError):
+        supervisor.before_work()
+        assignment = Assignment(
+            turn=turn,
+            runtime=supervisor.runtime,
+            prompt=prompt_for(turn, launcher.path, supervisor.prompt_notes(launcher.path, recall_turns=is_fresh)),
+            folder=supervisor.folder,
+            environment=launcher.environment_for(turn.id),
+            launcher=launcher.path,
+            timeout_seconds=supervisor.requirements.turn_timeout_seconds,
+            limits=supervisor.limits,
+            display=display,
+            fresh_session=is_fresh,
+        )
+        display.started("agent")
+        ending = program.work(assignment)
+        if not turn.is_stale:
+            if isinstance(ending, Finished):
+                display.ended("agent", ending.words)
+            supervisor.after_work(turn, ending)
+
+
+@contextmanager
+def _only_run(runtime: Runtime) -> Iterator[None]:
+    """A turn's lease does not cover the first checks, a wait or `--replace`. This lock does, and dies with its run."""
+    deadline = time.monotonic() + _WINDING_DOWN_SECONDS
+    with open(runtime.store.folder_for(runtime.key) / "run.lock", "wb") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise ConflictError("Another run is at work on this goal. To end that one, use `goalkit pause`.")
+            time.sleep(POLL_SECONDS)
+        yield

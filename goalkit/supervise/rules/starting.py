@@ -1,0 +1,64 @@
+"""Whether a command starts a goal or carries the stored one on, and on which budget and terms."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from attrs import asdict, evolve, frozen
+
+from goalkit.core.budget import Budget
+from goalkit.core.goal import Goal, Status
+from goalkit.core.state import PauseKind
+from goalkit.supervise.rules.finish import GuardMode
+
+# The reason of a pause by Ctrl-C or a lost terminal. The same command carries such a goal on.
+INTERRUPTED = "Interrupted."
+
+
+class Start(Enum):
+    CREATE = auto()
+    REPLACE = auto()
+    CARRY_ON = auto()
+    RESUME = auto()
+    REFUSE_NO_GOAL = auto()
+    REFUSE_UNFINISHED = auto()
+
+
+def how_to_start(goal: Goal | None, objective: str | None, *, replace: bool) -> Start:
+    """`objective` is None if the stored goal is meant, whatever it is."""
+    if goal is None:
+        return Start.REFUSE_NO_GOAL if objective is None else Start.CREATE
+    if objective is not None and (replace or goal.status is Status.COMPLETE):
+        return Start.REPLACE
+    if objective is not None and objective.strip() != goal.objective.strip():
+        return Start.REFUSE_UNFINISHED
+    return Start.RESUME if was_interrupted(goal) else Start.CARRY_ON
+
+
+def was_interrupted(goal: Goal) -> bool:
+    return goal.pause_kind is PauseKind.USER and goal.last_reason == INTERRUPTED
+
+
+@frozen(kw_only=True)
+class BudgetFlags:
+    """The amounts that the user typed. They count over the goal file's, and over what was granted before."""
+
+    turns: int | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+    usd: float | None = None
+
+    def over(self, base: Budget) -> Budget | None:
+        """`base` with these amounts, or None if none was typed."""
+        given = {name: amount for name, amount in asdict(self).items() if amount is not None}
+        return evolve(base, **given) if given else None
+
+
+def guard_mode_for(named: GuardMode | None, kept: GuardMode | None) -> GuardMode:
+    """A run that names no mode is never milder than the default, nor than the goal's mode so far."""
+    return named or (GuardMode.REJECT if kept is GuardMode.REJECT else GuardMode.REVIEW)
+
+
+def changes_of_terms(agreed: Mapping[str, str], given: Mapping[str, str]) -> list[str]:
+    """What a run changes of what counts as done. Each term is given by its id, with words for the user."""
+    dropped = [f"it drops {words}" for term, words in agreed.items() if term not in given]
+    return dropped + [f"it adds {words}" for term, words in given.items() if term not in agreed]

@@ -1,0 +1,141 @@
+"""Where a goal stands and what the user can do next, in words. The text is not yet safe for a terminal.
+
+`flags` are the --store and --key that the user must type to reach the goal.
+"""
+
+import shlex
+import textwrap
+from collections.abc import Sequence
+
+from goalkit.core.budget import LimitKind
+from goalkit.core.goal import Goal, Status
+from goalkit.core.text import clip
+from goalkit.runtime.attachments import attachment
+from goalkit.runtime.sync import Runtime
+from goalkit.supervise.ledger import PROGRESS, WARNINGS, Progress
+from goalkit.supervise.rules.starting import was_interrupted
+from goalkit.supervise.rules.turns import setback
+
+_FINDING_BYTES = 600
+_NAMED = 20
+_BUDGET_FLAGS: dict[LimitKind | None, str] = {
+    LimitKind.TOKEN_BUDGET: "--max-tokens N",
+    LimitKind.TIME_BUDGET: "--max-time TIME",
+    LimitKind.COST_BUDGET: "--max-cost USD",
+}
+
+
+def status_name(goal: Goal) -> str:
+    kind = goal.limit_kind or goal.pause_kind or (goal.blocker and goal.blocker.blocker_kind)
+    return f"{goal.status} ({kind})" if kind else goal.status
+
+
+def usage(goal: Goal) -> str:
+    parts = [f"{out_of(goal.turn_count, goal.budget.turns)} turns"]
+    if goal.tokens_used:  # a plain agent reports none
+        parts.append(f"{out_of(goal.tokens_used, goal.budget.tokens)} tokens")
+    if goal.budget.usd is not None:
+        parts.append(f"${goal.usage.usd or 0:,.2f} of ${goal.budget.usd:,.2f}")
+    elif goal.usage.usd:
+        parts.append(f"${goal.usage.usd:,.2f} at API prices")
+    if goal.budget.seconds is not None:
+        parts.append(f"time limit {duration(goal.budget.seconds)}")
+    return ", ".join(parts)
+
+
+def checklist(goal: Goal) -> str:
+    """A line for each criterion: [x] is met, [!] is not, and [ ] has yet to be judged."""
+    findings = {finding.name: finding for finding in goal.findings}
+    lines = []
+    for name, text in goal.criteria.items():
+        finding = findings.get(name)
+        if goal.status is Status.COMPLETE or (finding and finding.met):
+            lines.append(labelled("[x] ", f"{name}: {text}"))
+        elif finding:
+            lines.append(labelled("[!] ", f"{name}: {text}\n{clip(finding.reason, _FINDING_BYTES).strip()}"))
+        else:
+            lines.append(labelled("[ ] ", f"{name}: {text}"))
+    return "\n".join(lines)
+
+
+def why_it_stopped(goal: Goal) -> str:
+    return goal.review.question if goal.review else goal.last_reason or ""
+
+
+def warnings_of(runtime: Runtime, flags: Sequence[str] = ()) -> list[str]:
+    """What the user should know: of the last finish, of flakes, of discarded work, and of a better earlier turn."""
+    goal, progress = runtime.goal, PROGRESS.read(runtime) or Progress()
+    warnings = WARNINGS.read(runtime) or []
+    warnings += [f"{name} is flaky: it passed, and then failed on the same files." for name in progress.flaky[:_NAMED]]
+    if lost := progress.discarded:
+        names = ", ".join(lost[:_NAMED]) + f" and {len(lost) - _NAMED:,} more" * (len(lost) > _NAMED)
+        restore = command("restore --turn 0" + f" {shlex.join(lost)}" * (len(lost) <= _NAMED), flags)
+        warnings.append(f"The agent discarded your uncommitted work in {names}. To bring it back: {restore}")
+    if goal and goal.status not in (Status.ACTIVE, Status.COMPLETE) and (worse := setback(progress.turns)):
+        warnings.append(worse.described(command(f"restore --turn {worse.best_turn}", flags)))
+    return warnings
+
+
+def unsaid(warnings: Sequence[str], goal: Goal) -> list[str]:
+    """The warnings that the review's question does not already hold."""
+    return [warning for warning in warnings if not (goal.review and warning in goal.review.question)]
+
+
+def next_step(runtime: Runtime, flags: Sequence[str] = ()) -> str:
+    goal = runtime.goal
+    if goal is None or goal.status is Status.COMPLETE:
+        return ""
+    if attachment(runtime.store, runtime.key, "hook") is not None:
+        return _next_step_under_hooks(goal, flags)
+    carry_on = f"{command('run', flags)} with the same agent and checks"
+    if goal.approvals:
+        which = " --review ID" * (len(goal.approvals) > 1)
+        approve, reject = command(f"approve{which}", flags), command(f"reject -m TEXT{which}", flags)
+        return f"To let the call run once, {approve}. To refuse it, {reject}."
+    if goal.review:
+        look, approve, reject = (command(words, flags) for words in ("review", "approve", "reject -m TEXT"))
+        return f"{look} shows why. To finish, {approve}. To send the work back, {reject}, then {carry_on}."
+    match goal.status:
+        case Status.ACTIVE:
+            return f"Unless a run is still going, carry on with {carry_on}."
+        case Status.BLOCKED:
+            edit, answer = command("edit OBJECTIVE", flags), command("resume [-m TEXT]", flags)
+            return f"Clear the way, or change the goal with {edit}; then {answer} and {carry_on}."
+        case Status.USAGE_LIMITED:
+            more = _BUDGET_FLAGS.get(goal.limit_kind, "--max-turns N")
+            return f"For more, {command(f'resume [{more}]', flags)}, then {carry_on}."
+        case Status.PAUSED if was_interrupted(goal):
+            return f"To go on, {carry_on}."
+        case Status.PAUSED:
+            return f"To go on, {command('resume', flags)}, then {carry_on}."
+
+
+def _next_step_under_hooks(goal: Goal, flags: Sequence[str]) -> str:
+    """Such a goal goes on in the agent's own conversation, and not under `goalkit run`."""
+    if goal.review:
+        look = f"{command('review', flags)} in a terminal shows why."
+        return f"{look} To finish, type `goalkit: approve` to the agent. Or tell it what must change."
+    if goal.status is Status.ACTIVE:
+        return "It goes on with your next message to the agent. To stop that, type `goalkit: pause`."
+    purpose = {Status.BLOCKED: "Once the way is clear", Status.USAGE_LIMITED: "To grant the budget again"}
+    return f"{purpose.get(goal.status, 'To go on')}, type `goalkit: resume` to the agent."
+
+
+def command(words: str, flags: Sequence[str]) -> str:
+    return f"`goalkit {words} {shlex.join(flags)}".rstrip() + "`"
+
+
+def labelled(label: str, text: str) -> str:
+    """`text` beside `label`. Its later lines are indented, so that none can pass for a line of ours."""
+    first, newline, rest = text.partition("\n")
+    return (label + first + newline + textwrap.indent(rest, " " * len(label))).rstrip()
+
+
+def out_of(used: int, ceiling: int | None) -> str:
+    return f"{used:,}" if ceiling is None else f"{used:,} of {ceiling:,}"
+
+
+def duration(seconds: float) -> str:
+    hours, rest = divmod(max(0, round(seconds)), 3600)
+    parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
+    return " ".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
