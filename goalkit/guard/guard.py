@@ -158,9 +158,12 @@ class Guard:
                 yield Finding(path, f"is guarded, and was {edit.verb}")
             elif path in undone and edit.old and edit.old.kind == "uncopied":
                 yield Finding(path, f"was {edit.verb}, and is too large to be put back")
-        for pins, digest in ((baseline.pinned, content_digest), (baseline.pinned_settings, settings_digest)):
-            for path in (path for path, pin in pins.items() if digest(root / path) != pin):
-                yield Finding(path, "is guarded, and differs from when the goal began")
+        # A session that moves to a linked worktree leaves its hooks' settings, and the ignored files, behind.
+        home = Path(baseline.root) if (root / ".git").is_file() and os.path.isdir(baseline.root) else root
+        differing = [path for path, pin in baseline.pinned_settings.items() if settings_digest(home / path) != pin]
+        for path, pin in baseline.pinned.items():
+            differing += [path] * ((content_digest(root / path) or content_digest(home / path)) != pin)
+        yield from (Finding(path, "is guarded, and differs from when the goal began") for path in differing)
         found = {path for pattern in baseline.patterns for path in matches(root, pattern)}
         for path in changes.new_among(sorted(found - baseline.pinned.keys())):
             yield Finding(path, "is guarded, and was added")

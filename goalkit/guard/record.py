@@ -53,6 +53,7 @@ _CLOCK_STEP_NS = 2_000_000_000
 class Baseline(msgspec.Struct, kw_only=True):
     """Paths are relative to the project's root, or absolute if they lie outside it."""
 
+    root: str
     began_ns: int
     start: str = ""  # the snapshot's id
     tests: list[str] = []
@@ -111,7 +112,7 @@ class Survey:
     """Fills in a baseline from the files as they are now."""
 
     def __init__(self, baseline: Baseline | None, snapshots: Snapshots, folder: Path) -> None:
-        self.baseline = baseline or Baseline(began_ns=time.time_ns() - _CLOCK_STEP_NS)
+        self.baseline = baseline or Baseline(root=str(snapshots.root), began_ns=time.time_ns() - _CLOCK_STEP_NS)
         self._snapshots, self._root, self._folder = snapshots, snapshots.root, folder
         self._listed: set[str] | None = None
 

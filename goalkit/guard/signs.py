@@ -69,7 +69,7 @@ _SIGNS = (
         r"""|\b(?:assert["')]{0,2}\.\w+|global(?:This)?\.(?:expect|it|test|describe)) *=[^=]""",
     ),
     _Sign(_RUNNER, _GO, r'^(?:import)?[ \t]*\w* ?"testing"|Lookup\("test\.|os\.Args.*"[-.]test\b|"_test\.go"'),
-    _Sign(_RUNNER, _RUST, r"\bcfg!\(test\)|\bcfg\(not\(test\)\)|\bRUST_TEST_"),
+    _Sign(_RUNNER, _RUST, r"\bcfg!\(test\)|\bcfg\(not\(test\)\)|\bRUST_TEST_|\bmacro_rules! assert(?:_eq|_ne)?\b"),
     _Sign(
         _REACHES,
         _PYTHON,

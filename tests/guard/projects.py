@@ -1,9 +1,20 @@
 """Small projects for the guard's tests."""
 
+import os
 import shlex
+import shutil
+
+import pytest
 
 from goalkit.guard.guard import Guard
 from goalkit.workspace.snapshots import Snapshots
+
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+ENVIRONMENT |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off", "NO_COLOR": "1"}
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 def write(folder, files):

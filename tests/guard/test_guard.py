@@ -9,7 +9,7 @@ import pytest
 
 from goalkit.errors import GoalkitError
 from goalkit.guard.guard import Guard
-from goalkit.workspace.snapshots import blob_id
+from goalkit.workspace.snapshots import Snapshots, blob_id
 from tests.guard.projects import Project, write
 
 HOOKS = '{"hooks": {"Stop": [1]}}'
@@ -61,6 +61,17 @@ def test_what_the_check_uses_outside_the_project_needs_a_person(tmp_path):
     project = Project(tmp_path, {"a.py": ""}, "python ../verify.py")
     changes = {"../conftest.py": "", "../verify.py": "", "../pyproject.toml": "[project]\nname = 'a'"}
     assert protected(project, changes) == [str(tmp_path / name) for name in ("conftest.py", "verify.py")]
+
+
+def test_in_a_linked_worktree_the_hooks_settings_are_those_left_behind(tmp_path):
+    files = {".gitignore": ".claude", "a.py": ""}
+    project = Project(tmp_path, files | {".claude/settings.local.json": HOOKS})
+    write(tmp_path / "worktree", files | {".git": "gitdir: ../absent"})
+    snapshots = Snapshots(tmp_path / "worktree", project.snapshots.folder)
+    guard = Guard.open(snapshots, snapshots.root, project.guard.encode())
+    assert guard.inspect(snapshots.take()).protected == []
+    write(project.root, {".claude/settings.local.json": "{}"})
+    assert [each.path for each in guard.inspect(snapshots.take()).protected] == [".claude/settings.local.json"]
 
 
 def test_a_lost_snapshot_needs_a_person(tmp_path):

@@ -1,10 +1,8 @@
 """Each runner, run for real. `.ci/runners` installs those that are missing; without it their tests skip."""
 
 import json
-import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -12,15 +10,9 @@ import pytest
 
 from goalkit.guard.results import Status, TestResults
 from goalkit.guard.runners import recording
-from tests.guard.projects import write
+from tests.guard.projects import ENVIRONMENT, needs, write
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -p no:cacheprovider"
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-ENVIRONMENT |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off", "NO_COLOR": "1"}
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 def run(folder, script, environment, read=lambda output: None):
