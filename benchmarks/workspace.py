@@ -1,22 +1,20 @@
-"""What the workspace record and the guard cost in a large repository: `python -m benchmarks.workspace [FILES]`.
+"""goalkit's own time in a large repository: `python -m benchmarks.workspace [--files N] [GOALKIT ...]`.
 
-Times are CPU seconds, git's included. `git status` on the same repository is the yardstick.
+Each GOALKIT is the command of one installed version. The agent and the check do next to nothing, and times are CPU
+seconds, git's included. `git status` on the same repository is the yardstick.
 """
 
+import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
-from goalkit.guard.baseline import Baseline, encode_baseline
-from goalkit.guard.keeper import Guard
-from goalkit.guard.options import GuardMode, GuardOptions
-from goalkit.workspace.byproducts import OwnFiles
-from goalkit.workspace.cache import Cache
-from goalkit.workspace.record import Workspace
+TURNS = 4
 
 
 def make_repository(root: Path, files: int) -> None:
@@ -30,37 +28,44 @@ def make_repository(root: Path, files: int) -> None:
     time.sleep(2)  # a file that is younger than this is read again by the next snapshot
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    before = sum(os.times()[:4])
-    work()
-    return sum(os.times()[:4]) - before
+def cpu_seconds(command: Sequence[str], folder: Path, exit_code: int = 0) -> float:
+    before = sum(os.times()[2:4])
+    environment = {**os.environ, "HOME": str(folder.parent), "XDG_CACHE_HOME": ""}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode != exit_code:
+        sys.exit(done.stdout + done.stderr)
+    return sum(os.times()[2:4]) - before
 
 
-def main(files: int) -> None:
+def measure(goalkit: Sequence[str], root: Path, store: Path) -> dict[str, float]:
+    """The cost of a turn is the difference between a run of one turn and a run of several."""
+    done = store.with_suffix(".done")
+
+    def run(turns: int, exit_code: int = 4) -> float:
+        flags = ["--agent", "sh -c 'echo step = $$ >> package0/module_1.py'", "--check", f"test -e {done}"]
+        if store.exists():
+            cpu_seconds([*goalkit, "resume", "--store", str(store), "--max-turns", str(turns)], root)
+        command = [*goalkit, "run", "Edit", *flags, "--store", str(store), "--max-turns", str(turns)]
+        return cpu_seconds(command, root, exit_code)
+
+    first, one, several = run(1), run(1), run(1 + TURNS)
+    done.touch()
+    turn = (several - one) / TURNS
+    return {"start": first - turn, "turn": turn, "finishing turn": run(1, exit_code=0) - one + turn}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=100_000)
+    parser.add_argument("commands", nargs="*", metavar="GOALKIT", default=[f"{shlex.quote(sys.executable)} -m goalkit"])
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        os.environ["XDG_CACHE_HOME"] = name
-        make_repository(root := Path(name, "project"), files)
-        cache, own_files = Cache(root, "benchmark"), OwnFiles(None)
-        workspace = Workspace(root, root, cache, own_files, str)
-        guard = Guard(Baseline(root=str(root), mode=GuardMode.REVIEW), root, root, cache, own_files)
-
-        def record_an_edit() -> None:
-            (root / "package0" / "module_1.py").write_text("edited\n")
-            workspace.accept(update := workspace.look())
-            assert update.summary == ["changed package0/module_1.py"]
-
-        steps: dict[str, Callable[[], object]] = {
-            "git status": lambda: subprocess.run(["git", "status", "-s"], cwd=root, capture_output=True, check=True),
-            "first snapshot": lambda: workspace.watch(goal_is_new=True),
-            "guard's baseline": lambda: guard.extend(GuardOptions(), [["pytest"]], None, print),
-            "record of a turn": record_an_edit,
-            "snapshot after a check": workspace.skip_changes,
-            "guard's inspection": guard.inspect,
-        }
-        for title, step in steps.items():
-            print(f"{title:<24}{cpu_seconds(step):6.2f} s")
-        print(f"{'baseline in the store':<24}{len(encode_baseline(guard.baseline)):,} bytes")
+        make_repository(root := Path(name, "project"), arguments.files)
+        print(f"git status: {cpu_seconds(['git', 'status', '-s'], root):.2f} s")
+        for number, command in enumerate(arguments.commands):
+            seconds = measure(shlex.split(command), root, Path(name, f"{number}.db"))
+            print(f"{command}:", ", ".join(f"{step} {each:.2f} s" for step, each in seconds.items()))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100_000)
+    main()

@@ -21,9 +21,14 @@ class GitError(GoalkitError):
     code = "git_failed"
 
 
+def is_repository(folder: Path) -> bool:
+    """An empty .git, as a sandbox may leave behind, is none."""
+    return os.path.isfile(folder / ".git") or os.path.exists(folder / ".git" / "HEAD")
+
+
 def repository_root(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`. A repository that ignores the folder does not count."""
-    root = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    root = next((each for each in (folder, *folder.parents) if is_repository(each)), None)
     if root is None or root == folder:
         return root
     try:

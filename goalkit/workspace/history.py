@@ -157,7 +157,7 @@ class Workspace:
         for change in changes:
             if change.old and change.old.kind != "uncopied" and change.old not in elsewhere:
                 folders = (self.snapshots.root / each for each in Path(change.path).parents)
-                by_repository[next((each for each in folders if (each / ".git").exists()), None)].append(change)
+                by_repository[next(filter(git.is_repository, folders), None)].append(change)
         return sorted(path for root, group in by_repository.items() if root for path in self._discarded_in(root, group))
 
     def _discarded_in(self, repository: Path, changes: Sequence[Change]) -> Iterable[str]:

@@ -118,6 +118,12 @@ def test_a_folder_that_the_repository_ignores_is_outside_it(root):
     assert git.repository_root(root / "scratch.tmp") is None
 
 
+def test_an_empty_git_folder_is_no_repository(tmp_path):
+    for name in ".git", "work":
+        (tmp_path / name).mkdir()
+    assert git.repository_root(tmp_path / "work") is None
+
+
 def test_a_linked_worktree_is_recorded(root):
     shell(root, "git worktree add -q ../linked")
     assert "-one = 1\n+x" in text(after(root.parent / "linked", "echo x > app.py"))
