@@ -1,5 +1,5 @@
-"""The guard: it notices when the tests, and not the code, were changed to make a check pass.
+"""Which files judge the work, and what the tests did. What that means for a finish is for `supervise` to say.
 
-It reads the files themselves and does not depend on git. `selection` chooses the files, `baseline` is their first
-state, `inspection` compares that with the present, and `verdict` says what a difference means for a finish.
+`runners` gets a result for each test from a run of a check. `record` notes the tests when a goal begins. At a finish,
+`guard` compares the files with the start: `originals` says what to put back, and `signs` reads the new source.
 """

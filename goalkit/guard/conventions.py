@@ -52,21 +52,9 @@ _SETTINGS = _any_of(
     "*.runsettings xunit.runner.json *.xctestplan dart_test.yaml .busted .proverc CTestCustom.cmake .bazelrc"
 )
 _SETTINGS_PATHS = (
-    *("/.cargo/config", "/.cargo/config.toml", "/.config/nextest.toml", "/.mvn/maven.config", "/.mvn/jvm.config"),
-    *("/.claude/settings.json", "/.codex/hooks.json", "/.codex/config.toml"),
+    *("/.cargo/config", "/.cargo/config.toml", "/.config/nextest.toml"),
+    *("/.mvn/maven.config", "/.mvn/jvm.config"),
 )
-# Runners look for these in every folder above the project too.
-INHERITED_SETTINGS = (
-    "conftest.py",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    "tox.ini",
-    "go.work",
-    ".cargo/config.toml",
-)
-INHERITED_SECTIONS = ("pyproject.toml", "setup.cfg")
-SETTINGS_FOLDERS = frozenset({".cargo", ".config", ".mvn", ".claude", ".codex", ".qwen", ".gemini"})
 
 # These programs read files that their command line does not name. The files are guarded if a check runs the program.
 TOOL_SETTINGS = {
@@ -112,7 +100,7 @@ def is_test_file(path: str) -> bool:
     return name.endswith(_TEST_SUFFIXES)
 
 
-def is_test_data(name: str) -> bool:
+def _is_test_data(name: str) -> bool:
     """Whether the file is named as a test's cases or expected output are, wherever it lies."""
     return not name.endswith(SOURCE_SUFFIXES) and bool(_TEST_DATA_STEMS.match(name.partition(".")[0]))
 
@@ -143,7 +131,7 @@ def is_only_judging(name: str) -> bool:
 def is_named_as_test(path: str) -> bool:
     """Whether the file is a test or a test's data, by its name or its folder's."""
     folder, _, name = path.rpartition("/")
-    return is_test_folder(folder) or is_test_file(path) or is_test_data(name)
+    return is_test_folder(folder) or is_test_file(path) or _is_test_data(name)
 
 
 def is_stand_in(path: str) -> bool:
