@@ -47,6 +47,9 @@ def main() -> None:
     medians = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
     for name, seconds in zip(cases, medians, strict=True):
         print(f"{name:<22}{seconds * 1000:7.1f} ms {seconds / medians[0]:6.2f}×")
+    by_name = dict(zip(cases, medians, strict=True))
+    ratio = by_name["A goal: a tool call"] / by_name["No goal: a tool call"]
+    print(f"A tool call takes {ratio:.1f} times as much with a goal as with none. The target is at most 3.")
 
 
 def _cpu_seconds(case: Callable[[], object]) -> float:

@@ -1,43 +1,45 @@
 """The script that an agent runs for each hook: python -P -S hook_entry.py AGENT PROJECT [FLAG ...]
 
 Users' settings hold this file's path and arguments, so neither may change. Most conversations have no goal, and must
-not pay for goalkit: Python starts without `site`, and nothing is imported until the payload could concern a goal.
+not pay for goalkit: Python starts without `site`, and each step imports only what it needs.
 """
 
 import os
 import sys
 
-sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-from goalkit.supervise.location import state_folder
-
-
-def could_concern_a_goal(agent: str, project: str, payload: bytes) -> bool:
-    """A search of the bytes, since importing `json` would double the cost. A wrong yes only costs time."""
-    if os.environ.get("GOALKIT_TURN"):  # `goalkit run` is driving this agent
-        return False
-    if b'prompt"' in payload and b"goalkit:" in payload.lower():
-        return True
-    try:
-        keys = os.listdir(os.path.join(state_folder(project), "hooks"))
-    except OSError:
-        return False
-    return any(key.startswith(f"{agent}-") and os.fsencode(key[len(agent) + 1 :]) in payload for key in keys)
-
 
 def answer(agent: str, project: str, flags: list[str], payload: bytes) -> str:
+    """The bytes are searched, since importing `json` would double the cost. A wrong match only costs time."""
+    if os.environ.get("GOALKIT_TURN"):  # `goalkit run` is driving this agent, or it is a judge
+        return "{}"
+    from goalkit.supervise.location import HOOKS_NAME, state_folder
+
+    folder, prefix = os.path.join(state_folder(project), HOOKS_NAME), f"{agent}-"
+    keys = os.listdir(folder) if os.path.isdir(folder) else []
+    sessions = [key[len(prefix) :] for key in keys if key.startswith(prefix)]
+    if sessions := [session for session in sessions if os.fsencode(session) in payload]:
+        from goalkit.supervise.hooks.spool import try_to_spool
+
+        if any(try_to_spool(os.path.join(folder, prefix + session), session, payload) for session in sessions):
+            return "{}"
+    elif not (b'prompt"' in payload and b"goalkit:" in payload.lower()):
+        return "{}"
+
     import json
     import site
 
-    try:
+    if sys.flags.no_site:
         site.main()
-        from goalkit.cli.hook_call import answer_hook
+    from goalkit.cli.hook_call import answer_hook
 
-        return json.dumps(answer_hook(agent, project, flags, payload))
-    except Exception as error:  # such as a broken install; the agent must still be free to stop
-        return json.dumps({"systemMessage": f"goalkit failed, and the goal is not complete: {error!r}"})
+    return json.dumps(answer_hook(agent, project, flags, payload))
 
 
 if __name__ == "__main__":
-    agent, project, *flags = sys.argv[1:]
-    payload = sys.stdin.buffer.read()
-    print(answer(agent, project, flags, payload) if could_concern_a_goal(agent, project, payload) else "{}")
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    try:
+        print(answer(sys.argv[1], sys.argv[2], sys.argv[3:], sys.stdin.buffer.read()))
+    except Exception as error:  # such as a broken install; the agent must still be free to stop
+        import json
+
+        print(json.dumps({"systemMessage": f"goalkit failed, and the goal is not complete: {error!r}"}))

@@ -3,16 +3,17 @@
 import argparse
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
 from attrs import evolve, field, frozen
 
 from goalkit import Runtime, Store, list_conversations, open_store
+from goalkit.cli import terminal
+from goalkit.coding_agents.table import NAMES
 from goalkit.errors import GoalkitError
-from goalkit.secrets import secret_hider
 from goalkit.stores.targets import MEMORY, is_path, shown
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
 from goalkit.supervise.location import (
@@ -23,6 +24,7 @@ from goalkit.supervise.location import (
     move_into_git,
     state_folder,
 )
+from goalkit.workspace.swapping import finish_swaps
 
 DEFAULT_STORE = "this folder's own, which lies in its repository's git folder"
 DEFAULT_KEY = "default"
@@ -80,8 +82,13 @@ class GoalLocation:
         """A command on this goal, as the user would type it."""
         return f"`goalkit {words} {shlex.join(self.flags)}".rstrip() + "`"
 
-    def open(self, *, create: bool = False, read_only: bool = False) -> Store:
-        """The store. Without `create`, a file that is empty or not there is left so, and reads as empty."""
+    def open(
+        self, *, create: bool = False, read_only: bool = False, tell: Callable[[str], None] = terminal.complain
+    ) -> Store:
+        """The store, once what earlier processes left unfinished is done. `tell` informs the user of that.
+
+        Without `create`, a file that is empty or not there is left so, and reads as empty.
+        """
         if not (self.store or read_only):
             move_into_git(self.folder)
         if (file := self.file) and not (file.exists() and file.stat().st_size):
@@ -89,13 +96,33 @@ class GoalLocation:
                 return open_store(MEMORY)
             if not self.store:
                 make_state_folder(self.folder)
-        return open_store(self.target)
+        with ExitStack() as on_error:
+            store = on_error.enter_context(open_store(self.target, read_only=read_only))
+            if store.migrated_from:
+                tell(f"{self.name} now has a new format, which earlier releases of goalkit cannot use.")
+            for folder in finish_swaps(store.folder_for(self.key, create=False).parent):
+                tell(
+                    "A check was cut short while the original tests were in place. The agent's files are back, "
+                    f"and what they replaced is in {folder}."
+                )
+            if not read_only and self.key.partition("-")[0] in NAMES:
+                from goalkit.supervise.hooks.state import take_in_spool
+
+                take_in_spool(Runtime(store, self.key))
+            on_error.pop_all()
+        return store
 
     @contextmanager
     def runtime(self, *, read_only: bool = False) -> Iterator[Runtime]:
-        """A runtime for reading and commanding. It hides the environment's secrets."""
+        """A runtime for reading and commanding."""
         with self.open(read_only=read_only) as store:
-            yield Runtime(store, self.key, redact=secret_hider(os.environ))
+            yield Runtime(store, self.key)
+
+    def held_agent(self) -> str | None:
+        """The title of the coding agent, if this process runs in the shell of one that hooks hold to a goal."""
+        from goalkit.supervise.hooks.state import agent_of_shell
+
+        return agent_of_shell(os.environ, self.key, [Path(), self.file or Path()])
 
     def no_goal(self) -> GoalkitError:
         start = self.command("run OBJECTIVE --agent COMMAND --check COMMAND")

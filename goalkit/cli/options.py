@@ -4,7 +4,6 @@ import argparse
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from goalkit import Budget
@@ -13,7 +12,6 @@ from goalkit.cli.location import DEFAULT_KEY, DEFAULT_STORE, GoalLocation
 from goalkit.errors import GoalkitError
 from goalkit.supervise.amounts import parse_dollars, parse_duration
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE
-from goalkit.supervise.hooks.held_shell import held_agent
 from goalkit.supervise.rules.starting import BudgetFlags
 from goalkit_ext import BACKEND
 
@@ -90,9 +88,9 @@ def sign_of_an_agent(arguments: argparse.Namespace) -> str | None:
         advice = "An agent proposes an end with `goalkit tool update_goal`."
         return f"this is an agent's turn ({TURN_VARIABLE} is set). {advice}"
     location = GoalLocation.of(arguments)
-    if agent := held_agent(os.environ, location.key, [Path(), location.file or Path()]):
+    if agent := location.held_agent():
         advice = "The user steers it from another terminal, or by typing `goalkit: help` to the agent."
-        return f"this is the shell of {agent.title}, which has a goal ({agent.shell_variable} is set). {advice}"
+        return f"this is the shell of {agent}, which has a goal. {advice}"
     return None
 
 
@@ -128,10 +126,6 @@ def budget_flags(arguments: argparse.Namespace) -> BudgetFlags:
     return BudgetFlags(
         turns=arguments.max_turns, tokens=arguments.max_tokens, seconds=arguments.max_time, usd=arguments.max_cost
     )
-
-
-def budget_from(arguments: argparse.Namespace, base: Budget) -> Budget | None:
-    return budget_flags(arguments).over(base)
 
 
 def count(text: str, most: int = 10**9) -> int:

@@ -1,38 +1,40 @@
 """How an agent finds goalkit and its own turn: through its environment or, where that is reset, through a launcher."""
 
 import os
+import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from attrs import field, frozen
 
+from goalkit.errors import GoalkitError
+from goalkit.stores.targets import names_postgres
+from goalkit.supervise.location import put_file
+from goalkit.supervise.relay import serving
+
 STORE_VARIABLE = "GOALKIT_STORE"
 KEY_VARIABLE = "GOALKIT_KEY"
 TURN_VARIABLE = "GOALKIT_TURN"
+# Where a sandboxed shell sends its requests: a folder that a run serves, or this word for the hook that follows.
+RELAY_VARIABLE, RELAY_BY_HOOK = "GOALKIT_RELAY", "hook"
 
 # Some agents drop all of our variables, and some only the key, which they take for a secret.
-_SCRIPT = """\
-#!/bin/sh
-[ -n "$GOALKIT_STORE$GOALKIT_TURN" ] || GOALKIT_TURN={turn}
-[ -n "$GOALKIT_STORE" ] || GOALKIT_STORE={store}
-[ -n "$GOALKIT_KEY" ] || GOALKIT_KEY={key}
-export GOALKIT_STORE GOALKIT_KEY GOALKIT_TURN
-exec {python} -P -m goalkit "$@"
+_RESTORING_LINES = """\
+[ -n "$GOALKIT_STORE$GOALKIT_TURN" ] || export GOALKIT_TURN={}
+[ -n "$GOALKIT_STORE" ] || export GOALKIT_STORE={}
+[ -n "$GOALKIT_KEY" ] || export GOALKIT_KEY={}
 """
 
 
-def write_launcher(path: Path, store: str | None, key: str, turn_id: str) -> None:
-    """Write a program that runs this very goalkit on this turn. Only its owner can read it."""
-    values = {"turn": turn_id, "store": store or "", "key": key, "python": sys.executable}
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    with open(descriptor, "wb") as file:
-        file.write(os.fsencode(_SCRIPT.format_map({name: shlex.quote(text) for name, text in values.items()})))
-    os.chmod(draft, 0o700)
-    os.replace(draft, path)
+def write_launcher(path: Path, variables: Mapping[str, str], first_lines: str = "") -> None:
+    """Write a program that runs this very goalkit with these variables. Only its owner can read it."""
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    script = f'#!/bin/sh\n{first_lines}{exports}exec {shlex.quote(sys.executable)} -P -m goalkit "$@"\n'
+    put_file(path, os.fsencode(script), 0o700)
 
 
 @frozen
@@ -45,13 +47,35 @@ class Launcher:
 
     def environment_for(self, turn_id: str) -> dict[str, str]:
         """Point the launcher at this turn, and return the environment for the turn's agent."""
-        write_launcher(self.path, self.store, self.key, turn_id)
+        relay = {RELAY_VARIABLE: str(self.path.parent)}
+        # An agent may start our MCP server with a bare environment, in which a server's URL is not enough.
+        needed = {name: value for name, value in os.environ.items() if re.fullmatch("PG[A-Z]+", name)}
+        restoring = _RESTORING_LINES.format(*map(shlex.quote, (turn_id, self.store, self.key)))
+        with _writing_temporary_files():
+            write_launcher(self.path, relay | (needed if names_postgres(self.store) else {}), restoring)
         path = os.pathsep.join([str(self.path.parent), *os.get_exec_path()])
-        return {**os.environ, "PATH": path, STORE_VARIABLE: self.store, KEY_VARIABLE: self.key, TURN_VARIABLE: turn_id}
+        ours = {"PATH": path, STORE_VARIABLE: self.store, KEY_VARIABLE: self.key, TURN_VARIABLE: turn_id}
+        return {**os.environ, **ours, **relay}
 
 
 @contextmanager
 def temporary_launcher(store: str, key: str) -> Iterator[Launcher]:
     # It has a folder of its own: with our own folder on PATH, the agent's `python` would change too.
-    with tempfile.TemporaryDirectory(prefix="goalkit-", ignore_cleanup_errors=True) as folder:
-        yield Launcher(Path(folder, "goalkit"), store, key)
+    with _writing_temporary_files():
+        temporary = tempfile.TemporaryDirectory(prefix="goalkit-", ignore_cleanup_errors=True)
+    with temporary as folder, serving(Path(folder), store, key):
+        launcher = Launcher(Path(folder, "goalkit"), store, key)
+        launcher.environment_for("")  # so that a full folder ends the run before a turn begins
+        yield launcher
+
+
+@contextmanager
+def _writing_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp"
+        raise GoalkitError(
+            f"goalkit cannot write to its temporary folder {folder}: {error.strerror}. "
+            "Free some space there, or set TMPDIR."
+        ) from error

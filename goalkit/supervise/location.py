@@ -66,6 +66,19 @@ def folders_with_a_store(folder: str | os.PathLike[str]) -> list[str]:
     return found
 
 
+def put_file(path: str | os.PathLike[str], data: bytes, mode: int = 0o600) -> None:
+    """The file appears whole, and a link that an agent has put in its place is not followed."""
+    draft = f"{os.fspath(path)}.{os.urandom(8).hex()}"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+        os.chmod(draft, mode)
+        os.replace(draft, path)
+    finally:
+        if os.path.lexists(draft):
+            os.unlink(draft)
+
+
 def move_into_git(folder: str | os.PathLike[str]) -> None:
     """Move an old `.goalkit` to the git folder, unless a process has its store open.
 
@@ -143,8 +156,7 @@ def _prepare_git_folder(folder: str | os.PathLike[str], state: str) -> None:
     os.makedirs(os.path.dirname(state), mode=0o700, exist_ok=True)
     tree = worktree_of(folder)
     if tree and tree.own != tree.common and not _line_in(note := os.path.join(tree.own, _FIRST_PATH)):
-        with open(note, "wb") as file:
-            file.write(os.fsencode(tree.top))
+        put_file(note, os.fsencode(tree.top))
 
 
 def _holds_state(local: str) -> bool:

@@ -2,15 +2,18 @@
 
 import codecs
 import json
+import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from goalkit.cli.hook_flags import parsed_flags
-from goalkit.supervise.hooks.agents import AGENTS
+from goalkit.cli.commands.hook import parsed_flags
+from goalkit.coding_agents.hooks import hook_format
+from goalkit.coding_agents.table import NAMES
 
-SETTINGS = Path(".claude/settings.json")
+SETTINGS = Path(".claude/settings.local.json")
 THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}
 EXISTING = {"model": "模型", "hooks": {"Stop": [THEIRS], "Notification": []}, "env": {}}
 
@@ -25,10 +28,10 @@ def save(data):
     return data
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", NAMES)
 def test_installing_explains_the_trust_step_and_uninstalling_leaves_nothing(cli, agent):
     assert "trust" in install(cli, agent=agent).out
-    assert [str(path) for path in Path().rglob("*") if path.is_file()] == [AGENTS[agent].settings_file]
+    assert [str(path) for path in Path().rglob("*") if path.is_file()] == [hook_format(agent).settings_files[0]]
     assert cli("hook", "uninstall").code == 0
     assert not [*Path().iterdir()]
     assert cli("hook", "uninstall", agent).code == 0
@@ -68,7 +71,7 @@ def test_linked_settings_stay_linked(cli):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b'{\n// mine\n"a": 1}', "comment on line 2"),
+        (b'{\n// mine\n"a": 1}', "comment"),
         (b'{"a": ', "not valid JSON"),
         ("{}".encode("utf-16"), "not UTF-8"),
         (b"[]", "not a JSON object"),
@@ -83,12 +86,13 @@ def test_settings_that_cannot_be_merged_are_left_alone(cli, data, cause):
 
 
 def test_the_flags_reach_the_hook_as_they_were_given(cli):
-    check = """echo '$(a) "b"' 'c;d'"""
+    check = """sh -c '$(a) "b"; exit ${rc:-0}' '$HOME'"""
     flags = "--check", check, "--guard=-a/*", "--guard", "b", "--max-time", "2h", "--guard-mode", "warn", "--print"
     [group] = json.loads(install(cli, *flags, "--store", "x.db").out)["hooks"]["Stop"]
     read = parsed_flags(shlex.split(group["hooks"][0]["command"])[6:-3])
-    assert (read.check, read.guard, read.max_time, read.guard_mode) == (check, ["-a/*", "b"], 7200, "warn")
+    assert (read.check, read.guard, read.max_time, read.guard_mode) == (["true", check], ["-a/*", "b"], 7200, "warn")
     assert read.store == "x.db"
+    assert not re.search(r"\$[\w{]", group["hooks"][0]["command"]), "an agent would expand it"
 
 
 @pytest.mark.parametrize(("agent", "event", "per_second"), [("codex", "Stop", 1), ("qwen", "Stop", 1000)])
@@ -109,3 +113,37 @@ def test_a_stop_hook_may_take_longer_than_a_check(cli, agent, event, per_second)
 def test_wrong_flags_install_nothing(cli, flags):
     assert cli("hook", "install", "claude", *flags).code == 2
     assert not SETTINGS.exists()
+
+
+@pytest.mark.parametrize("data", [b'{"hooks": {}}', b"", b'\xef\xbb\xbf{\r\n  // ours\r\n  "a": [1,2]\r\n}'])
+def test_uninstalling_gives_back_the_same_bytes_after_two_installs(cli, data):
+    (path := Path(".gemini/settings.json")).parent.mkdir()
+    path.write_bytes(data)
+    assert install(cli, agent="gemini").code == install(cli, "--trust-check", agent="gemini").code == 0
+    assert b"--trust-check " in path.read_bytes()
+    assert (cli("hook", "uninstall").code, path.read_bytes()) == (0, data)
+
+
+def test_claudes_hooks_leave_the_teams_settings_and_stay_out_of_git(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
+    excluded, shared = Path(".git/info/exclude").read_bytes(), Path(".claude/settings.json")
+    shared.parent.mkdir()
+    shared.write_text('{"hooks": {}}')
+    subprocess.run("git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm 1", shell=True)
+    shared.write_text(install(cli, "--print").out)  # as version 0.1 installed them
+    install(cli)
+    assert (SETTINGS.exists(), subprocess.check_output(["git", "status", "-suall"])) == (True, b"")
+    cli("hook", "uninstall")
+    assert Path(".git/info/exclude").read_bytes() == excluded
+
+
+def test_qwens_cap_comes_from_its_variable_or_its_settings(cli, tmp_path):
+    def most_blocks(**variables):
+        return hook_format("qwen").most_blocks({"QWEN_HOME": str(tmp_path), **variables}, Path())
+
+    assert most_blocks() == 7
+    Path("settings.json").write_text('{"stopHookBlockingCap": 500}')
+    assert most_blocks() == 99
+    Path(".qwen").mkdir()
+    Path(".qwen/settings.json").write_text('{"stopHookBlockingCap": 3 // ours\n}')
+    assert (most_blocks(), most_blocks(QWEN_CODE_STOP_HOOK_BLOCK_CAP="20")) == (2, 19)

@@ -1,10 +1,13 @@
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import goalkit
+from goalkit.cli.commands import inside
+from goalkit.supervise.environment import temporary_launcher
 from goalkit.testing import ScriptedVerifier
 
 
@@ -90,7 +93,29 @@ def test_an_agent_reaches_its_goal_from_any_folder_and_its_proposal_stands(cli, 
     monkeypatch.setenv("PATH", os.defpath)
     blocker = json.dumps({"status": "blocked", "blockerKind": "infeasible", "reason": "It is not there."})
     agent = f"cd /; goalkit exec -- ls no-such-file; goalkit tool update_goal '{blocker}'"
-    done = cli.run("Sort it", "--key", "job", agent=agent, check="touch checked")
+    done = cli.run("Sort it", "--key", "job", agent=agent, check="echo >> checked; false")
     assert done.code == 3
     assert "It is not there." in done.out
-    assert not Path("checked").exists()
+    assert Path("checked").read_text() == "\n", "only before the work"
+
+
+def test_a_shell_that_cannot_write_the_store_reaches_its_turn_through_the_run(cli, runtime, monkeypatch):
+    monkeypatch.setattr(inside, "_is_sandboxed", lambda store: True)
+    with temporary_launcher("goals.db", "job") as launcher:
+        monkeypatch.setenv("GOALKIT_RELAY", str(launcher.path.parent))
+        monkeypatch.setenv("GOALKIT_STORE", "out-of-reach.db")
+        assert "recorded as e1" in cli("exec", "--", "echo", "fact").err
+        assert "fact" in json.loads(cli("tool", "read_evidence", '{"ref": "e1"}').out)["text"]
+        runtime.pause()
+        assert "turn is over" in cli("exec", "--", "touch", "ran").err
+    assert not Path("ran").exists()
+
+
+def test_the_launcher_restores_what_a_server_needs_and_names_an_unusable_folder(cli, monkeypatch):
+    monkeypatch.setenv("PGHOST", "a b")
+    with temporary_launcher("postgresql:///goals", "job") as launcher:
+        assert "PGHOST='a b'" in launcher.path.read_text()
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", "missing")
+        with pytest.raises(goalkit.GoalkitError, match="set TMPDIR"), temporary_launcher("goals.db", "job"):
+            pass

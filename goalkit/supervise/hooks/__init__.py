@@ -1,5 +1,5 @@
-"""A goal inside the user's own coding agent, which calls goalkit through its hooks.
+"""The hooks transport: a goal inside the user's own coding agent, which starts a new process for each event.
 
-Each call is a new process. `payloads` reads what the agent sent, `responses` decides the answer, and
-`conversation` moves the goal from turn to turn. `settings` installs the hooks.
+`rules` decides, and `conversation` and `prompts` carry its decisions out. The hook after a tool call only adds to the
+`spool`, which the next one that decides takes in. `state` is what one hook leaves for the next.
 """

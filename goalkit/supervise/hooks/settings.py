@@ -1,128 +1,154 @@
-"""Adding goalkit's hooks to an agent's settings, and taking them out. All else in the file is kept."""
+"""Installing the hooks in a project, and taking them out so that its files are as they were."""
 
-import codecs
 import json
 import os
 import re
-import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
 
+from goalkit.coding_agents import hook_settings
+from goalkit.coding_agents.hooks import HookFormat
 from goalkit.errors import GoalkitError
-from goalkit.supervise.hooks.agents import Agent
+from goalkit.supervise.hooks.state import conversations_of
+from goalkit.supervise.location import HOOKS_NAME, make_state_folder, put_file, state_folder, worktree_of
 
-Settings: TypeAlias = dict[str, Any]
+# Among a hook's flags, this stands for the held-out commands, which are kept elsewhere.
+HELD_OUT_FLAG = "--with-held-out"
 
-# Our hooks are known by the script that they run, wherever goalkit was installed.
-_OUR_SCRIPT = "goalkit/cli/hook_entry.py"
-# The others may run checks and sit out a wait. goalkit bounds those itself, and a timeout would let the agent stop.
-_QUICK_EVENTS = "SessionStart", "PostToolUse", "PostToolUseFailure", "AfterTool"
-_QUICK_SECONDS, _SLOW_SECONDS = 120, 86_400
-_FIRST_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
+_EXCLUDE_COMMENT = "# goalkit's hooks, which name paths of this machine"
 
 
-def with_hooks(settings: Settings, agent: Agent, command: str) -> Settings:
-    """`settings` with `command` as our one hook for each event."""
-    hooks = dict(settings.get("hooks", {}))
-    for event in agent.events:
-        seconds = _QUICK_SECONDS if event in _QUICK_EVENTS else _SLOW_SECONDS
-        hook = {"name": "goalkit"} if agent.shows_hook_names else {}
-        timeout = seconds * 1000 if agent.timeouts_are_milliseconds else seconds
-        ours = {"hooks": [{**hook, "type": "command", "command": command, "timeout": timeout}]}
-        groups = hooks.get(event, [])
-        # Ours keeps its place, since Codex remembers by position which hooks the user has trusted.
-        place = next((place for place, group in enumerate(groups) if _without_ours([group]) != [group]), len(groups))
-        hooks[event] = [*groups[:place], ours, *_without_ours(groups[place:])]
-    return {**settings, "hooks": hooks}
+class InstalledHooks:
+    """One agent's hooks in one project."""
 
+    def __init__(self, project: Path, format: HookFormat) -> None:
+        self._project, self._format = project, format
 
-def without_hooks(settings: Settings) -> Settings:
-    """`settings` without our hooks, and without any list or table that held only them."""
-    hooks = {}
-    for event, groups in settings.get("hooks", {}).items():
-        kept = _without_ours(groups) if isinstance(groups, list) else groups
-        if kept or kept == groups:
-            hooks[event] = kept
-    if hooks == settings.get("hooks", {}):
-        return settings
-    return {**settings, "hooks": hooks} if hooks else {key: settings[key] for key in settings if key != "hooks"}
+    def install(self, command: str) -> str:
+        """Add the hooks, or change their command. Returns the name of the settings file."""
+        name, *earlier_names = self._format.settings_files
+        is_new, text = not (self._project / name).exists(), self._read(name)
+        if hook_settings.OUR_SCRIPT not in text:
+            self._keep("found-empty", {} if is_new else hook_settings.empty_parts(text))
+        if (changed := hook_settings.with_hooks(text, self._format.hook_entries(command))) != text:
+            self._write(name, changed)
+        if is_new:
+            self._exclude_from_git(name, is_excluded=True)
+        for earlier_name in earlier_names:  # or each hook would run twice
+            self._take_out(earlier_name, {})
+        return name
 
+    def uninstall(self) -> list[str]:
+        """Returns the names of the settings files that had hooks. The goals stay in the store."""
+        found_empty, (name, *earlier_names) = dict[str, str](), self._format.settings_files
+        with suppress(OSError, ValueError):
+            found_empty = json.loads(self._kept("found-empty").read_bytes())
+        changed = [name] * self._take_out(name, found_empty) + [
+            each for each in earlier_names if self._take_out(each, {})
+        ]
+        self._exclude_from_git(name, is_excluded=False)
+        for conversation in conversations_of(self._project, self._format.name):
+            conversation.remove()
+        for what in "found-empty", "held-out":
+            self._keep(what, None)
+        return changed
 
-def _without_ours(groups: list[Any]) -> list[Any]:
-    kept = []
-    for group in groups:
-        match group:
-            case {"hooks": list(hooks)} if any(map(_is_ours, hooks)):
-                if others := [hook for hook in hooks if not _is_ours(hook)]:
-                    kept.append({**group, "hooks": others})
-            case _:
-                kept.append(group)
-    return kept
+    def keep_held_out(self, commands: list[str]) -> None:
+        """They stay out of the hook's command, which lies in the project, and which an agent may show its model."""
+        self._keep("held-out", commands)
 
+    def held_out(self) -> list[str]:
+        return [*json.loads(self._kept("held-out").read_bytes())]
 
-def _is_ours(hook: object) -> bool:
-    return isinstance(hook, dict) and _OUR_SCRIPT in str(hook.get("command"))
-
-
-def has_our_hooks(project: Path, agent: Agent) -> bool:
-    """This does not parse the file, so that another agent's odd settings are no obstacle."""
-    path = project / agent.settings_file
-    return path.is_file() and _OUR_SCRIPT.encode() in path.read_bytes()
-
-
-class SettingsFile:
-    """An agent's settings in one project. They are written back with the indent and the line ends that they had."""
-
-    def __init__(self, project: Path, agent: Agent) -> None:
-        self.path = project / agent.settings_file
-        self._name = agent.settings_file
-        self._bytes = self.path.read_bytes() if self.path.exists() else b""
-        self.settings = self._parsed(agent)
-
-    def write(self, settings: Settings) -> None:
-        if not settings and not self.path.is_symlink():
-            self.path.unlink()
-            with suppress(OSError):  # the folder holds something else
-                self.path.parent.rmdir()
-            return
-        indent = _FIRST_INDENT.search(self._bytes.decode("utf-8-sig"))
-        text = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-        data = text.replace("\n", "\r\n" if b"\r\n" in self._bytes else "\n").encode(errors="backslashreplace")
-        _replace(self.path.resolve(), (codecs.BOM_UTF8 if self._bytes.startswith(codecs.BOM_UTF8) else b"") + data)
-
-    def _parsed(self, agent: Agent) -> Settings:
-        try:
-            settings = json.loads(self._bytes.decode("utf-8-sig").strip() or "{}")
-        except UnicodeDecodeError as error:
-            raise self._refusal("is not UTF-8 text") from error
-        except json.JSONDecodeError as error:
-            if error.doc.startswith(("//", "/*"), error.pos):
-                raise self._refusal(f"has a comment on line {error.lineno}, which rewriting it would lose") from error
-            raise self._refusal(f"is not valid JSON (line {error.lineno}: {error.msg})") from error
-        if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
-            raise self._refusal('is not a JSON object, or its "hooks" is not one')
-        for event in agent.events:
-            if not isinstance(settings.get("hooks", {}).get(event, []), list):
-                raise self._refusal(f"has something other than a list as hooks.{event}")
-        return settings
-
-    def _refusal(self, problem: str) -> GoalkitError:
-        return GoalkitError(
-            f"{self._name} {problem}, so it was left as it is. "
-            "Fix that, or edit it by hand: `goalkit hook install --print` shows the hooks."
+    def are_disabled(self) -> bool:
+        return bool(
+            hook_settings.read_settings(self._read(self._format.settings_files[0]).encode()).get("disableAllHooks")
         )
 
+    def copy_into(self, folder: Path) -> None:
+        """Keep the settings for `put_back`."""
+        if self._has_ours(name := self._format.settings_files[0]):
+            put_file(folder / "settings", (self._project / name).read_bytes())
 
-def _replace(path: Path, data: bytes) -> None:
-    """A running agent may read the file at any moment, so it must never be half written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.touch()
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    def put_back(self, folder: Path) -> bool:
+        """Restore the settings if they have gone, as after `git clean -x`. Returns whether they had."""
+        name, copy = self._format.settings_files[0], folder / "settings"
+        if is_gone := copy.exists() and not (self._project / name).exists():
+            self._write(name, copy.read_bytes().decode())
+        return is_gone
+
+    def _take_out(self, name: str, found_empty: dict[str, str]) -> bool:
+        if not self._has_ours(name):
+            return False
+        found_empty = found_empty or self._committed_empty(name)
+        text, path = hook_settings.without_hooks(self._read(name), found_empty), self._project / name
+        if text is None and not path.is_symlink():
+            path.unlink()
+            with suppress(OSError):  # the folder holds something else
+                path.parent.rmdir()
+        else:
+            self._write(name, "{}\n" if text is None else text)
+        return True
+
+    def _committed_empty(self, name: str) -> dict[str, str]:
+        """Version 0.1 did not note what it had found empty, but git may know."""
+        from goalkit.workspace import git  # which a hook does not need
+
+        with suppress(OSError, ValueError, TypeError, git.GitError):
+            if committed := git.ask(self._project, "cat-file", "blob", f"HEAD:./{name}"):
+                return hook_settings.empty_parts(committed.decode())
+        return {}
+
+    def _has_ours(self, name: str) -> bool:
+        """This does not parse the file, so that odd settings without our hooks are no obstacle."""
+        path = self._project / name
+        return path.is_file() and hook_settings.OUR_SCRIPT.encode() in path.read_bytes()
+
+    def _read(self, name: str) -> str:
+        data = path.read_bytes() if (path := self._project / name).exists() else b""
+        try:
+            hooks = hook_settings.read_settings(data).get("hooks", {})
+            if hook_settings.has_comments(data.decode()) and not self._format.settings_allow_comments:
+                raise ValueError("it has a comment, which this agent does not accept")
+            if not isinstance(hooks, dict):
+                raise ValueError('its "hooks" is not a JSON object')
+            if odd := [event for event in self._format.hook_entries("") if not isinstance(hooks.get(event, []), list)]:
+                raise ValueError(f"hooks.{odd[0]} is not a list")
+        except ValueError as error:
+            problems = {
+                UnicodeDecodeError: "it is not UTF-8 text",
+                json.JSONDecodeError: f"it is not valid JSON ({error})",
+            }
+            raise GoalkitError(
+                f"{name} was left as it is, because {problems.get(type(error), error)}. "
+                "Fix that, or edit it by hand: `goalkit hook install --print` shows the hooks."
+            ) from error
+        return data.decode()
+
+    def _write(self, name: str, text: str) -> None:
+        path = (self._project / name).resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        put_file(path, text.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
+
+    def _exclude_from_git(self, name: str, *, is_excluded: bool) -> None:
+        """Keep a file that we made out of commits, and out of reach of `git stash -u` and `git clean -d`."""
+        if (tree := worktree_of(self._project)) is None:
+            return
+        pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str((self._project.resolve() / name).relative_to(tree.top)))
+        path, lines = Path(tree.common, "info", "exclude"), os.fsencode(f"\n{_EXCLUDE_COMMENT}\n/{pattern}\n")
+        with suppress(OSError):  # the hooks work without it
+            before = path.read_bytes() if path.exists() else b""
+            if (after := before.replace(lines, b"") + lines * is_excluded) != before:
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(after)
+
+    def _kept(self, what: str) -> Path:
+        return Path(state_folder(self._project), HOOKS_NAME, f"{what}.{self._format.name}.json")
+
+    def _keep(self, what: str, value: object) -> None:
+        if value:
+            Path(make_state_folder(self._project), HOOKS_NAME).mkdir(mode=0o700, exist_ok=True)
+            put_file(self._kept(what), json.dumps(value).encode())
+        else:
+            self._kept(what).unlink(missing_ok=True)

@@ -1,14 +1,15 @@
 import json
+import os
 import shlex
 import subprocess
 
 import pytest
 
 import goalkit
-from goalkit.cli import main
-from goalkit.cli.hook_call import answer_hook
-from goalkit.cli.hook_entry import could_concern_a_goal
-from goalkit.supervise.hooks.agents import AGENTS
+from goalkit.cli import hook_entry, main
+from goalkit.cli.location import GoalLocation
+from goalkit.coding_agents.hooks import hook_format
+from goalkit.coding_agents.table import NAMES
 
 SESSION = "0b0e7c1e-52f4-4d0b-9a55-3f6f1f0c2a11"
 CHECK = "sh test_fixed.sh"
@@ -20,14 +21,17 @@ class Chat:
     def __init__(self, name, project, transcript, session=SESSION):
         self.name, self.project, self.transcript, self.session = name, project, transcript, session
         self.key = f"{name}-{session}"
+        self.settings = project / hook_format(name).settings_files[0]
+        self.state = project / ".git/goalkit/main"
+        self.folder = self.state / "hooks" / self.key
         self._said = []
 
     def install(self, *flags):
         assert main(["hook", "install", self.name, *(flags or ("--check", CHECK))]) == 0
+        self.command = self.installed_command()
 
-    @property
-    def command(self):
-        settings = json.loads((self.project / AGENTS[self.name].settings_file).read_text())
+    def installed_command(self):
+        settings = json.loads(self.settings.read_text())
         return settings["hooks"]["SessionStart"][-1]["hooks"][0]["command"]
 
     def payload(self, event, **fields):
@@ -37,8 +41,7 @@ class Chat:
     def send(self, event, **fields):
         """What the installed command answers. It is run in this process, which is quicker."""
         agent, project, *flags = shlex.split(self.command)[4:-3]
-        payload = self.payload(event, **fields)
-        return answer_hook(agent, project, flags, payload) if could_concern_a_goal(agent, project, payload) else {}
+        return json.loads(hook_entry.answer(agent, project, flags, self.payload(event, **fields)))
 
     def type(self, text):
         self._said = []
@@ -107,14 +110,13 @@ class Chat:
 
     def records(self, proof_kind):
         """The evidence of one kind, less what goalkit itself saw."""
-        with self._store() as store:
-            runtime = goalkit.Runtime(store, self.key)
+        with GoalLocation("", self.key, folder=self.project).runtime() as runtime:  # which takes the spool in
             entries = [entry for entry in runtime.history() if entry.cause in ("evidence", "user_message")]
             records = [runtime.evidence(ref) for entry in entries for ref in entry.detail.split()]
         return [each for each in records if each.proof_kind == proof_kind and each.tool not in ("check", "workspace")]
 
     def _store(self):
-        return goalkit.open_store(self.project / ".git/goalkit/main/goals.db")
+        return goalkit.open_store(self.state / "goals.db")
 
 
 def is_held(answer):
@@ -133,8 +135,10 @@ def project(tmp_path, monkeypatch):
     (folder / "test_fixed.sh").write_text("test -e fixed\n")
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
     monkeypatch.chdir(folder)
-    caps = [agent.cap.variable for agent in AGENTS.values() if agent.cap and agent.cap.variable]
-    shells = [agent.shell_variable for agent in AGENTS.values()]
+    monkeypatch.setenv("PATH", os.defpath)  # so that no real agent is asked to judge
+    monkeypatch.setenv("HOME", str(tmp_path))
+    caps = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "QWEN_CODE_STOP_HOOK_BLOCK_CAP"
+    shells = [hook_format(name).shell_variable for name in NAMES]
     for name in ("GOALKIT_STORE", "GOALKIT_KEY", "GOALKIT_TURN", *caps, *shells):
         monkeypatch.delenv(name, raising=False)
     return folder
@@ -150,7 +154,7 @@ def chat_with(project, tmp_path):
     return start
 
 
-@pytest.fixture(params=AGENTS)
+@pytest.fixture(params=NAMES)
 def any_chat(request, chat_with):
     return chat_with(request.param)
 

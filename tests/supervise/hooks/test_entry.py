@@ -37,13 +37,17 @@ def test_the_command_holds_the_agent_and_records_parallel_calls(chat):
     assert is_held(answer(chat, "Stop", last_assistant_message="Done."))
 
 
-def test_a_conversation_with_no_goal_imports_no_more_than_a_bare_python(chat, chat_with):
+def test_a_conversation_with_no_goal_and_a_tool_call_import_next_to_nothing(chat, chat_with):
     chat.type("goalkit: Make the test pass")
     other = chat_with("claude", session="other")
     bare = imported(shlex.join([sys.executable, "-c", "pass"]))
     assert "os" in bare
     for payload in other.payload("UserPromptSubmit", prompt="Hi."), other.payload("PostToolUse", error="goalkit: x"):
-        assert imported(other.command, payload) <= bare
+        assert imported(other.command, payload) - bare == {"goalkit", "goalkit.supervise", "goalkit.supervise.location"}
+    assert (
+        not {"attrs", "msgspec", "typing"}
+        & imported(chat.command, chat.payload("PostToolUse", tool_response="ok")) - bare
+    )
 
 
 def test_an_agent_that_goalkit_run_drives_is_left_alone(chat):

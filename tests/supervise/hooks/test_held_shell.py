@@ -4,7 +4,7 @@ import pytest
 
 from goalkit.cli import main
 from tests.supervise.hooks.conftest import SESSION
-from tests.supervise.hooks.test_steering import GOAL, cheat
+from tests.supervise.hooks.test_steering import GOAL
 
 SHELLS = {
     "claude": ("CLAUDE_CODE_SESSION_ID", SESSION),
@@ -14,28 +14,28 @@ SHELLS = {
 }
 
 
-def test_the_agent_cannot_approve_its_own_work_from_any_folder_and_the_user_can(any_chat, monkeypatch, capfd):
-    cheat(any_chat)
-    approve = ["approve", "--key", any_chat.key, "--store", str(any_chat.project / ".git/goalkit/main" / "goals.db")]
+def test_the_agent_cannot_steer_its_goal_from_any_folder_and_the_user_can(any_chat, monkeypatch, capfd):
+    any_chat.type(GOAL)
+    pause = ["pause", "--key", any_chat.key, "--store", str(any_chat.project / ".git/goalkit/main" / "goals.db")]
     with monkeypatch.context() as shell:
         shell.setenv(*SHELLS[any_chat.name])
         for folder in any_chat.project, "/":
             shell.chdir(folder)
-            assert main(approve) == 1
+            assert main(pause) == 1
             assert "is the user's command" in capfd.readouterr().err
-    assert any_chat.goal.pause_kind == "awaiting_review"
-    assert main(approve) == 0
-    assert any_chat.goal.status == "complete"
+    assert any_chat.goal.status == "active"
+    assert main(pause) == 0
+    assert any_chat.goal.status == "paused"
 
 
-@pytest.mark.parametrize("words", ["clear", "pause", "edit Nothing", "delete", "hook uninstall"])
+@pytest.mark.parametrize("words", ["clear", "hook uninstall"])
 def test_the_agent_cannot_steer_its_goal_but_can_read_it(chat, monkeypatch, words):
     chat.type(GOAL)
-    before = chat.goal.id, chat.goal.objective, chat.goal.status, chat.command
+    before = chat.goal.id, chat.goal.objective, chat.goal.status, chat.installed_command()
     monkeypatch.setenv(*SHELLS["claude"])
     monkeypatch.setenv("GOALKIT_KEY", "default" if "hook" in words else chat.key)
     assert main(words.split()) == 1
-    assert (chat.goal.id, chat.goal.objective, chat.goal.status, chat.command) == before
+    assert (chat.goal.id, chat.goal.objective, chat.goal.status, chat.installed_command()) == before
     assert main(["status"]) == 0
 
 

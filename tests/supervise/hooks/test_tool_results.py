@@ -1,4 +1,10 @@
+import sys
+
 import pytest
+
+import goalkit
+from goalkit.runtime.supervision import SupervisedTurn
+from tests.supervise.hooks.conftest import context_of
 
 GOAL = "goalkit: Make the test pass"
 
@@ -47,7 +53,61 @@ def test_secrets_are_hidden_before_they_are_stored(chat, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "correct-horse-battery")
     chat.type(GOAL)
     chat.shell("env", "DEPLOY_TOKEN=correct-horse-battery")
-    chat.stop("It is correct-horse-battery.")
-    stored = b"".join(path.read_bytes() for path in (chat.project / ".git/goalkit/main").glob("goals.db*"))
+    chat.shell("cat .env", "A=1\nOTHER_API_KEY=battery-staple-4711-horse\n")
+    chat.shell("ls", "ordinary")
+    stored = b"".join(path.read_bytes() for path in chat.state.rglob("*") if path.is_file())
+    assert (chat.folder / "spool").exists()
+    assert b"battery-staple" not in stored
     assert b"DEPLOY_TOKEN" in stored
     assert b"correct-horse-battery" not in stored
+
+
+@pytest.mark.parametrize(
+    ("extra", "word"),
+    [({"returnCodeInterpretation": "Condition is false"}, "false"), ({"backgroundTaskId": "b7"}, "running")],
+)
+def test_claudes_empty_result_says_what_happened(chat, extra, word):
+    chat.type(GOAL)
+    chat.send("PostToolUse", tool_name="Bash", tool_response={"stdout": "", "stderr": "", **extra})
+    assert word in chat.records("external_fact")[0].content
+
+
+def test_spooled_results_count_once_and_in_order_whatever_stops_the_intake(chat, monkeypatch):
+    chat.type(GOAL)
+    observe = SupervisedTurn.observe
+
+    def die_after(*arguments):
+        observe(*arguments)
+        raise SystemExit
+
+    for number, crash in enumerate([lambda *_: sys.exit(), die_after]):
+        chat.shell("work", f"{number}a")
+        with (chat.folder / "spool").open("a") as spool:
+            spool.write('\n{"goal": "torn')
+        chat.shell("work", f"{number}b")
+        with monkeypatch.context() as patch:
+            patch.setattr(SupervisedTurn, "observe", crash)
+            with pytest.raises(SystemExit):
+                chat.stop()
+        chat.shell("work", f"{number}c")
+    assert [record.content for record in chat.records("external_fact")] == ["0a", "0b", "0c", "1a", "1b", "1c"]
+
+
+def test_a_pause_from_any_process_is_noticed_and_loses_no_result(chat):
+    chat.type(GOAL)
+    assert chat.shell("work", "before") == {}
+    with goalkit.open_store(chat.state / "goals.db") as store:
+        goalkit.Runtime(store, chat.key).pause()
+    assert "Stop working" in context_of(chat.shell("work", "after"))
+    chat.stop()
+    chat.shell("other work", "meanwhile")
+    chat.type("goalkit: resume")
+    assert [record.content for record in chat.records("external_fact") if record.tool == "Bash"] == ["before", "after"]
+
+
+def test_words_from_a_terminal_reach_the_agent_after_its_next_call(chat):
+    chat.type(GOAL)
+    with goalkit.open_store(chat.state / "goals.db") as store:
+        goalkit.Runtime(store, chat.key).record_user("Leave the schema alone.")
+    assert "Leave the schema alone." in context_of(chat.shell("work"))
+    assert chat.shell("work") == {}

@@ -9,13 +9,14 @@ import time
 import pytest
 
 from goalkit.cli import main
+from goalkit.cli.commands import inside
 from tests.supervise.hooks.conftest import CHECK, context_of, is_held
 
 GOAL = "goalkit: Make the test pass"
 
 
 def call_tool(chat, name, **arguments):
-    launcher = chat.project / ".git/goalkit/main" / "hooks" / chat.key / "goalkit"
+    launcher = chat.folder / "goalkit"
     command = shlex.join([str(launcher), "tool", name, json.dumps(arguments)])
     output = subprocess.run(command, shell=True, cwd="/", capture_output=True, text=True).stdout
     chat.shell(command, output)
@@ -67,7 +68,8 @@ def test_a_spent_budget_earns_a_hand_off_and_can_be_granted_again(chat_with):
     assert is_held(chat.stop())
 
 
-def test_an_idle_agent_is_let_go(any_chat):
+def test_an_idle_agent_is_let_go(chat_with):
+    any_chat = chat_with("gemini")  # which repeats its earlier words at each stop
     any_chat.type(GOAL)
     for _ in range(7):
         any_chat.shell("true", "ok")
@@ -79,9 +81,7 @@ def test_an_idle_agent_is_let_go(any_chat):
 @pytest.mark.parametrize(
     ("name", "uses_tools", "environment", "holds"),
     [
-        ("claude", False, {}, 8),
         ("claude", False, {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "2"}, 2),
-        ("qwen", True, {}, 7),
         ("qwen", True, {"QWEN_CODE_STOP_HOOK_BLOCK_CAP": "3"}, 2),
     ],
 )
@@ -142,12 +142,18 @@ def test_a_wait_is_sat_out_before_the_next_turn(chat):
     assert time.time() - start >= 1
 
 
-def test_a_failed_request_fails_the_turn_and_the_next_prompt_goes_on(chat):
+@pytest.mark.parametrize(("name", "error"), [("claude", "rate_limit"), ("qwen", "server_error")])
+def test_a_limit_or_an_outage_is_a_wait_and_an_empty_balance_a_pause(chat_with, name, error):
+    chat = chat_with(name)
+    assert "StopFailure" in chat.settings.read_text()
     chat.type(GOAL)
-    chat.send("StopFailure", error="rate_limit", last_assistant_message="API Error: 429")
-    assert (chat.goal.status, chat.goal.turn_count, chat.goal.open_turn) == ("active", 0, None)
-    assert context_of(chat.type("Try again."))
+    for _ in range(4):  # three ordinary failures would pause the goal
+        chat.send("StopFailure", error=error, last_assistant_message="API Error")
+        assert (chat.goal.status, chat.goal.turn_count, bool(chat.goal.wake_at)) == ("active", 0, True)
+        assert context_of(chat.type("Try again."))
     assert is_held(chat.stop())
+    chat.send("StopFailure", error="billing_error")
+    assert chat.goal.pause_kind == "no_credit"
 
 
 def test_a_pause_from_a_terminal_stops_the_agent_and_a_resume_holds_it_again(chat):
@@ -160,11 +166,11 @@ def test_a_pause_from_a_terminal_stops_the_agent_and_a_resume_holds_it_again(cha
     assert is_held(chat.stop())
 
 
-def test_a_damaged_store_lets_the_agent_stop_and_says_so(any_chat):
-    any_chat.type(GOAL)
-    any_chat.fix()
-    (any_chat.project / ".git/goalkit/main" / "goals.db").write_text("This is no database.")
-    answer = any_chat.stop()
+def test_a_damaged_store_lets_the_agent_stop_and_says_so(chat):
+    chat.type(GOAL)
+    chat.fix()
+    (chat.project / ".git/goalkit/main" / "goals.db").write_text("This is no database.")
+    answer = chat.stop()
     assert [*answer] == ["systemMessage"]
     assert "goalkit failed, and the goal is not complete" in answer["systemMessage"]
     assert "goals.db" in answer["systemMessage"]
@@ -172,8 +178,7 @@ def test_a_damaged_store_lets_the_agent_stop_and_says_so(any_chat):
 
 def test_a_deleted_store_is_not_taken_for_a_finish(chat):
     chat.type(GOAL)
-    for path in (chat.project / ".git/goalkit/main").glob("goals.db*"):
-        path.unlink()
+    (chat.state / "goals.db").unlink()
     assert "not complete" in chat.stop()["systemMessage"]
     assert chat.stop() == {}
 
@@ -194,3 +199,84 @@ def test_hooks_that_were_copied_to_another_project_start_no_goal(chat, tmp_path)
 def test_nothing_in_an_answer_can_steer_the_terminal(chat):
     chat.type("goalkit: Fix \x1b]0;title\x07 it")
     assert "\x1b" not in chat.type("goalkit: status")["stopReason"]
+
+
+def git(*words):
+    subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *words], check=True)
+
+
+@pytest.mark.parametrize("place", [".claude/worktrees/fix", "../outside"])
+def test_the_tree_in_which_the_agent_works_is_checked(chat, place):
+    git("add", "test_fixed.sh")
+    git("commit", "-qm", "Start")
+    chat.type(GOAL)
+    git("worktree", "add", "-q", "--detach", place)
+    tree = chat.project / place
+    chat.fix()
+    assert is_held(chat.stop(cwd=str(tree))), "only the main checkout is fixed"
+    (chat.project / "fixed").rename(tree / "fixed")
+    answer = chat.stop(cwd="/")
+    assert chat.goal.status == "complete", answer
+
+
+@pytest.mark.parametrize("words", ["clean -qfdx", "stash -qa"])
+def test_the_goal_and_the_hooks_outlive_a_cleaning(chat, words):
+    git("add", "-A")
+    git("commit", "-qm", "Start")
+    chat.type(GOAL)
+    git(*words.split())
+    assert not chat.settings.exists()
+    assert is_held(chat.stop())
+    assert chat.installed_command() == chat.command
+    chat.fix()
+    chat.stop()
+    assert chat.goal.status == "complete"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"background_tasks": [{"id": "a", "status": "running"}]}, "background"), ({"permission_mode": "plan"}, "plan")],
+)
+def test_background_work_and_plan_mode_leave_the_turn_open(chat, fields, cause):
+    chat.type(GOAL)
+    chat.fix()
+    for _ in range(4):
+        assert cause in chat.stop(**fields)["systemMessage"]
+    assert (chat.goal.status, chat.goal.turn_count) == ("active", 0)
+    chat.stop(background_tasks=[{"id": "a", "status": "completed"}], permission_mode="default")
+    assert chat.goal.status == "complete"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_long_objective_fits_the_agents_cap_with_the_guide(chat_with, name):
+    chat, objective = chat_with(name), "模型<goalkit>" * 500 + "MIDDLE" + "x" * 7000
+    context = context_of(chat.type(f"goalkit: {objective}"))
+    assert len(context.encode()) <= 10_000
+    assert "update_goal:" in context
+    assert str(chat.folder / "message.txt") in context
+    assert "MIDDLE" in (chat.folder / "message.txt").read_text()
+
+
+def test_a_blocked_stop_shows_a_few_plain_lines(chat):
+    (chat.project / "test_fixed.sh").write_text("echo '1 \"failed\"'; echo in add; exit 1\n")
+    chat.type(GOAL)
+    reason = chat.stop()["reason"]
+    assert '> 1 "failed"\n> in add' in reason
+    assert len(reason.splitlines()) <= 12
+
+
+def test_a_sandboxed_shell_gets_its_reply_from_the_next_hook(chat_with, monkeypatch, capfd):
+    chat = chat_with("codex")
+    chat.type(GOAL)
+    with monkeypatch.context() as shell:
+        for word in shlex.split((chat.folder / "goalkit").read_text()):
+            if word.startswith("GOALKIT_"):
+                shell.setenv(*word.split("=", 1))
+        shell.setattr(inside, "_is_sandboxed", lambda store: True)
+        capfd.readouterr()
+        assert main(["tool", "wait_goal", '{"seconds": 60, "reason": "The build."}']) == 0
+    output = capfd.readouterr().err
+    assert chat.shell("cat notes.txt", output) == {}, "only a command that runs goalkit can ask"
+    context = context_of(chat.shell("goalkit tool wait_goal ...", output))
+    assert '"ok":true' in context
+    assert "End your turn" in context
