@@ -4,7 +4,7 @@ import argparse
 import shutil
 
 from goalkit.cli import terminal
-from goalkit.cli.commandline import shell_warning, split_command
+from goalkit.cli.commandline import split_command
 from goalkit.cli.exits import UsageError
 from goalkit.cli.options import Parser
 from goalkit.coding_agents.agent import CodingAgent
@@ -37,14 +37,14 @@ def program_from(arguments: argparse.Namespace) -> Program:
             raise UsageError("--acp names the whole command, so leave out --preset and --agent.")
         from goalkit.supervise.acp.program import AcpProgram
 
-        return AcpProgram(_command("--acp", arguments.acp), arguments.acp_allow)
+        return AcpProgram(split_command("--acp", arguments.acp), arguments.acp_allow)
     if arguments.acp_allow:
         raise UsageError("--acp-allow needs --acp.")
     if arguments.preset:
         return _preset_program(coding_agent(arguments.preset), arguments.agent)
     if arguments.agent is None:
         raise UsageError(f"Name the agent: --preset {'|'.join(sorted(NAMES))}, --acp COMMAND or --agent COMMAND.")
-    command = _command("--agent", arguments.agent)
+    command = split_command("--agent", arguments.agent)
     if warning := placeholder_warning(command):
         terminal.complain(f"warning: {warning}")
     return PlainProgram(command)
@@ -59,19 +59,12 @@ def _preset_program(preset: CodingAgent, agent: str | None) -> Program:
         return PresetProgram(preset)
     if PLACEHOLDER in agent:
         raise UsageError(f"Leave {PLACEHOLDER} out of --agent: a preset gives the prompt on standard input.")
-    command = _command("--agent", agent)
+    command = split_command("--agent", agent)
     try:
         preset.check(command)
     except InputError as error:
         raise UsageError(str(error)) from None
     return PresetProgram(preset, command)
-
-
-def _command(flag: str, text: str) -> list[str]:
-    command = split_command(flag, text)
-    if warning := shell_warning(flag, text):
-        terminal.complain(f"warning: {warning}")
-    return command
 
 
 def _acp_kinds(text: str) -> tuple[str, ...]:

@@ -59,10 +59,6 @@ class Failure:
 
 
 ProgramExit: TypeAlias = Finished | Failure
-# Their old names.
-Crashed = Failure
-UsageLimit = type("UsageLimit", (), {})
-Ending: TypeAlias = ProgramExit
 
 
 def fail_turn(turn: Turn, failure: Failure, limit_wait_seconds: float = LIMIT_WAIT_SECONDS) -> None:
