@@ -1,5 +1,6 @@
 """Usage: the tokens and the money that a model's reply took, and who spent them."""
 
+from contextlib import suppress
 from enum import StrEnum
 from numbers import Integral, Number
 from typing import SupportsFloat, TypeAlias
@@ -16,9 +17,10 @@ _PRICE_DECIMALS = 12  # sums are rounded, so that ten times 0.1 reaches a cap of
 def _price(value: SupportsFloat | None) -> float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, Number) or not 0 <= float(value) <= _LARGEST_PRICE:
-        raise InputError(f"usd must be a finite number, 0 or more, or None if it is unknown; not {shown(value)}.")
-    return float(value)
+    with suppress(TypeError, ValueError, OverflowError):  # a Decimal is a Number, but so is a complex one
+        if isinstance(value, Number) and not isinstance(value, bool) and 0 <= float(value) <= _LARGEST_PRICE:
+            return float(value)
+    raise InputError(f"usd must be a finite number, 0 or more, or None if it is unknown; not {shown(value)}.")
 
 
 def _count(value: int) -> int:
