@@ -49,7 +49,7 @@ def begin(state: State, goal: GoalState, event: Begin, limits: Limits) -> Transi
         return endings.verify(state, goal, turn, phase.proposal, retry=phase.retry).after(Note(Cause.VERIFIER_RETRY))
     if open_turn is None:
         return _start(state, goal, event, limits)
-    if not was_released:
+    if not was_released or event.takeover == open_turn.id:  # whoever names a turn has given its worker up for dead
         goal = evolve(goal, streaks=evolve(goal.streaks, takeovers=goal.streaks.takeovers + 1))
     return _take_over(state, goal, event, limits).after(Note(Cause.TAKEOVER, open_turn.id))
 

@@ -20,8 +20,11 @@ def attachment(store: Store, key: str, name: str) -> str | None:
 def attach(store: Store, key: str, name: str, text: str) -> None:
     """Keep `text` with the present goal. If the goal was cleared or deleted meanwhile, nothing is stored."""
     document, text = ATTACHMENTS[name], text_of(text, "text")
-    while goal_id := _goal_id(store, key):
-        if store.commit(key, document, store.load(key, document, None), Attachment(goal_id, text), []):
+    while (goal := store.load(key, GOAL, None)) and goal.value.state.goal:
+        attached = Attachment(goal.value.state.goal.revision.goal_id, text)
+        head = store.load(key, document, None)
+        # The goal is committed too, unchanged, so that a conversation that was just deleted stays deleted.
+        if store.commit_together([(key, GOAL, goal, goal.value, [], 0), (key, document, head, attached, [], 0)]):
             return
 
 

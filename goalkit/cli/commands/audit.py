@@ -10,6 +10,7 @@ from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command
 from goalkit.drivers.sync import drive
+from goalkit.supervise.status import labelled, status_name
 
 if TYPE_CHECKING:
     from goalkit.audit.auditor import Acceptance, Audit
@@ -29,7 +30,7 @@ def _audit(arguments: argparse.Namespace) -> int:
     from goalkit.audit.auditor import audit
 
     location = GoalLocation.of(arguments)
-    with location.open() as store, store.snapshot(location.key) as snapshot:
+    with location.open(read_only=True) as store, store.snapshot(location.key) as snapshot:
         report = drive(audit(snapshot, location.key))
     if not (report.entries or report.fault):
         raise location.no_goal()  # a mistyped key must not pass an audit
@@ -78,7 +79,7 @@ def _show(report: "Audit") -> None:
         _row("Redacted", f"The conversation was redacted at {wording.moment(report.redacted_at)}.")
     if older := report.entries - report.replayed:
         _row("Replayed", f"{report.replayed:,} entries. The other {older:,} {_OLDER_RULES}")
-    _row("Status", wording.status(report.goal) if report.goal else "cleared")
+    _row("Status", status_name(report.goal) if report.goal else "cleared")
     if report.goal and report.acceptance:
         _show_acceptance(report.acceptance, report.goal)
 
@@ -106,4 +107,4 @@ def _source(record: Record) -> str:
 
 
 def _row(label: str, text: str) -> None:
-    terminal.say(wording.labelled(f"{label:<10} ", text))
+    terminal.say(labelled(f"{label:<10} ", text))

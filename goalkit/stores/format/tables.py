@@ -5,7 +5,7 @@ what is stored or on what stored data means.
 """
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Final, NamedTuple, TypeVar
 
@@ -18,6 +18,14 @@ T = TypeVar("T")
 REQUIRED: Final = object()
 
 _TAG = "is"
+
+# What `Table.write` and `Table.diff` do for each field.
+_WRITE_PLAIN = "if (held := value.{attribute}) != {name}_default: data['{name}'] = held"
+_WRITE_NESTED = """if (held := value.{attribute}) is not None: held = {name}_codec.write(held)
+if held != {name}_default: data['{name}'] = held"""
+_DIFF_PLAIN = "if (after := new.{attribute}) != old.{attribute}: data['{name}'] = after"
+_DIFF_NESTED = """if (after := new.{attribute}) is not old.{attribute}:
+    if (change := {name}_codec.diff(old.{attribute}, after)) is not SAME: data['{name}'] = change"""
 
 
 class Field(NamedTuple):
@@ -50,21 +58,9 @@ class Table(Codec[T]):
         self.kind, self.unstored = kind, {**(unstored or {})}
         given = {name: field if isinstance(field, Field) else Field(field) for name, field in fields.items()}
         self.fields = {name: field._replace(attribute=field.attribute or name) for name, field in given.items()}
-        # The loops below run at every commit, so all that they look up is laid out here.
-        self._plan = [
-            (name, attribute, None if codec.is_plain else codec, default)
-            for name, (codec, default, attribute) in self.fields.items()
-        ]
 
     def write(self, value: T) -> Data:
-        data = {}
-        for name, attribute, codec, default in self._plan:
-            held = getattr(value, attribute)
-            if codec is not None and held is not None:
-                held = codec.write(held)
-            if held != default:
-                data[name] = held
-        return data
+        return self._compiled_write(value)
 
     def read(self, data: Data) -> T:
         self._check_names(data)
@@ -80,17 +76,7 @@ class Table(Codec[T]):
         return self._build(values)
 
     def diff(self, old: T, new: T) -> Data:
-        change = {}
-        for name, attribute, codec, _ in self._plan:
-            before, after = getattr(old, attribute), getattr(new, attribute)
-            if before is after:
-                continue
-            if codec is None:
-                if before != after:
-                    change[name] = after
-            elif (inner := codec.diff(before, after)) is not SAME:
-                change[name] = inner
-        return change or SAME
+        return self._compiled_diff(old, new)
 
     def patch(self, value: T, change: Data) -> T:
         self._check_names(change)
@@ -102,6 +88,23 @@ class Table(Codec[T]):
         except Mismatch as error:
             raise error.inside(f".{name}") from None
         return self._build(values)
+
+    @cached_property
+    def _compiled_write(self) -> Callable[[T], Data]:
+        return self._compile("value", _WRITE_PLAIN, _WRITE_NESTED, "data")
+
+    @cached_property
+    def _compiled_diff(self) -> Callable[[T, T], Data]:
+        return self._compile("old, new", _DIFF_PLAIN, _DIFF_NESTED, "data or SAME")
+
+    def _compile(self, parameters: str, plain: str, nested: str, result: str) -> Any:
+        """A function with a line for each field, as attrs makes `__init__`. A loop costs twice as much."""
+        lines, scope = [f"def function({parameters}):", "data = {}"], dict[str, Any](SAME=SAME)
+        for name, (codec, default, attribute) in self.fields.items():
+            scope |= {f"{name}_codec": codec, f"{name}_default": default}
+            lines += (plain if codec.is_plain else nested).format(name=name, attribute=attribute).splitlines()
+        exec("\n    ".join([*lines, f"return {result}"]), scope)
+        return scope["function"]
 
     def _check_names(self, data: Data) -> None:
         if type(data) is not dict:

@@ -125,9 +125,12 @@ def the_breakers_count_in_a_row(edge):
         idle_turns = idle_turns + 1 if idle else 0
     elif finished and isinstance(edge.after.phase, Closing) and edge.after.phase.turn.idle != was_idle(edge.before):
         return False
+    is_hand_over = (
+        edge.before.is_released and has_note(edge, Cause.TAKEOVER) and event.takeover in (True, False, "gone")
+    )
     is_failure = isinstance(event, events.Fail) and event.retry_after is None and event.trouble is None
     failures = 0 if finished else old.failures + (is_failure and not isinstance(edge.after.phase, Limited))
-    takeovers = 0 if finished else old.takeovers + (has_note(edge, Cause.TAKEOVER) and not edge.before.is_released)
+    takeovers = 0 if finished else old.takeovers + (has_note(edge, Cause.TAKEOVER) and not is_hand_over)
     return (
         (new.idle_turns, new.failures, new.takeovers) == (idle_turns, failures, takeovers)
         and (edge.after.phase == Paused(PauseKind.IDLE))
