@@ -75,7 +75,7 @@ def test_a_wait_is_no_longer_than_was_asked_when_the_clock_is_set_back(store, mo
     monkeypatch.setattr("time.monotonic", lambda: steady[0])
     monkeypatch.setattr("time.time", lambda: steady[0] + offset[0])
 
-    def rest(key, document, known, seconds):
+    def rest(key, document, known, seconds, is_following):
         steady[0], offset[0] = steady[0] + seconds, -set_back_seconds
 
     monkeypatch.setattr(store, "wait_for_change", rest)

@@ -49,7 +49,7 @@ def test_a_silent_turn_is_taken_over_within_30_seconds(store, monkeypatch, its_c
     now = [1000.0]
     monkeypatch.setattr("time.time", lambda: now[0])
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    monkeypatch.setattr(store, "wait_for_change", lambda *arguments: now.append(now.pop() + arguments[-1]))
+    monkeypatch.setattr(store, "wait_for_change", lambda *arguments: now.append(now.pop() + arguments[3]))
     runtime = runtime_of(store, Limits())
     drive(runtime.operations.repository.apply(Begin(1000.0 + its_clock, "t1", holder="elsewhere:1")))
     assert run(runtime, ScriptedAgent(DONE)).status == "complete"

@@ -31,7 +31,7 @@ def test_exceptions_fail_turns_with_back_off(store, monkeypatch):
     now = [1000.0]
     monkeypatch.setattr("time.time", lambda: now[0])
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    monkeypatch.setattr(store, "wait_for_change", lambda *arguments: now.append(now.pop() + arguments[-1]))
+    monkeypatch.setattr(store, "wait_for_change", lambda *arguments: now.append(now.pop() + arguments[3]))
     goal = run(start(store, limits=Limits()), ScriptedAgent(*[ConnectionError("No such model")] * 3))
     assert (goal.pause_kind, goal.turn_count, now) == ("turn_failures", 0, [1003.0])
     assert "ConnectionError: No such model" in goal.last_reason

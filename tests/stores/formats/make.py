@@ -17,6 +17,7 @@ import goalkit
 from goalkit import Budget, Finding, Limits, Usage, Verdict
 from goalkit.core.events import Heartbeat, Redacted, Release
 from goalkit.drivers.sync import drive
+from goalkit.providers.errors import ErrorKind, ProviderError, ProviderFailure
 from goalkit.runtime.attachments import attach
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.testing import ScriptedVerifier
@@ -119,7 +120,7 @@ def write_approval(runtime):
     turn = runtime.begin_turn()
     turn.ask_approval("refund", {"amount": 5})
     drive(turn.operations.repository.apply(Release(time.time(), turn.id)))
-    runtime.begin_turn().fail(RuntimeError("The model is overloaded."))
+    runtime.begin_turn().fail(ProviderFailure("Overloaded.", ProviderError(ErrorKind.OUTAGE)))
     runtime.wake()
 
 
