@@ -13,6 +13,7 @@ from benchmarks.texts import RESULT_BYTES, text
 from goalkit.secrets import secret_hider
 
 _RESULTS = 10
+_TURNS_PER_CHECKPOINT = 6
 _ENVIRONMENT = {f"SERVICE_{number}_TOKEN": f"{number}-made-up-value" for number in range(10)}
 # Each makes the kernel stop, and a pattern try, as often as a text can.
 _WORST = ("token=", "sk-a1", "eyJa1", "://a:", "-----BEGIN PRIVATE KEY-----", "A_KEY=\\\\", "\x1b[0m", "Bearer ")
@@ -30,7 +31,9 @@ def measure(plan: Plan) -> dict[str, float]:
     outputs = {script: [text(script, seed=seed) for seed in range(_RESULTS)] for script in ("ASCII", "CJK")}
     outputs["source code"] = [source[start:][:RESULT_BYTES] for start in range(0, 100_000, 100_000 // _RESULTS)]
     ratios = {
-        f"A turn with redaction against one without, {name}": _ratio(_turn(each, True), _turn(each, False), plan.turns)
+        f"A turn with redaction against one without, {name}": _ratio(
+            _turns(each, True), _turns(each, False), plan.turns
+        )
         for name, each in outputs.items()
     }
     hide = secret_hider(_ENVIRONMENT)
@@ -38,21 +41,22 @@ def measure(plan: Plan) -> dict[str, float]:
     return ratios | {"Redaction of the worst text, ten times as long": max(growth)}
 
 
-def _turn(outputs: list[str], hide_secrets: bool) -> Callable[[], None]:
+def _turns(outputs: list[str], hide_secrets: bool) -> Callable[[], None]:
     def reject(request: object) -> goalkit.Verdict:
         return goalkit.Verdict(False, "Not yet.")
 
     runtime = goalkit.Runtime(goalkit.open_store(":memory:"), "bench", verifier=reject, hide_secrets=hide_secrets)
     runtime.create("Work", budget=goalkit.Budget(tokens=None, turns=None))
 
-    def turn() -> None:
-        running = runtime.begin_turn()
-        for output in outputs:
-            running.record_tool("sh", f"{running.id} {output}")
-        running.call("get_goal", {"view": "full"})
-        running.finish()
+    def turns() -> None:
+        for _ in range(_TURNS_PER_CHECKPOINT):
+            turn = runtime.begin_turns()
+            for output in outputs:
+                turn.record_tool("sh", f"{turn.id} {output}")
+            turn.call("get_goal", {"view": "full"})
+            turn.finish()
 
-    return turn
+    return turns
 
 
 def _ratio(above: Callable[[], object], below: Callable[[], object], repeats: int) -> float:

@@ -9,7 +9,7 @@ cdef extern from "Python.h":
     const bint PY_BIG_ENDIAN
 
 cdef enum:
-    HASH_BITS = 13
+    HASH_BITS = 15
     RUN_CHARS = 8
     NAME_REACH = 40
 
@@ -28,10 +28,10 @@ cdef inline uint32_t hash_at(const char_t* chars) noexcept:
 
 
 cdef inline Py_ssize_t next_candidate(
-    const uint16_t* table, const char_t* chars, Py_ssize_t index, Py_ssize_t length
+    const uint8_t* table, const char_t* chars, Py_ssize_t index, Py_ssize_t length
 ) noexcept:
     """The next position at which the table has a word, or -1. A string's storage ends with one more character."""
-    cdef uint16_t any_word
+    cdef uint8_t any_word
     cdef Py_ssize_t i
     while index + RUN_CHARS + 2 <= length:
         any_word = 0
@@ -67,7 +67,7 @@ cdef class WordFinder:
     """Finds where any of `words` starts, and each `=` or `:` that follows a name with one of `name_parts` in it."""
 
     # By a hash, the place in `groups` of the words that have it, each with whether it is part of a name.
-    cdef uint16_t[1 << HASH_BITS] table
+    cdef uint8_t[1 << HASH_BITS] table
     cdef list groups
 
     def __cinit__(self, words, name_parts, /):
@@ -77,8 +77,9 @@ cdef class WordFinder:
                 raise ValueError("a word must have three characters or more")
             place = hash_of(char_at(word, 0), char_at(word, 1), char_at(word, 2))
             if not self.table[place]:
-                self.table[place] = len(self.groups)
-                self.groups.append([])
+                if len(self.groups) < 256:  # after that, the last group takes all further words
+                    self.groups.append([])
+                self.table[place] = len(self.groups) - 1
             self.groups[self.table[place]].append((word, is_name_part))
 
     def find(self, text):
@@ -90,7 +91,7 @@ cdef class WordFinder:
             if PyUnicode_KIND(text) == 1:
                 index = next_candidate(self.table, <const uint8_t*>data, index, length)
             elif PyUnicode_KIND(text) == 2:
-                index = next_candidate(self.table, <const uint16_t*>data, index, length)
+                index = next_candidate(self.table, <const uint8_t*>data, index, length)
             else:
                 index = next_candidate(self.table, <const uint32_t*>data, index, length)
             if index < 0:

@@ -111,7 +111,7 @@ def test_transcripts_are_judged_against_labels_that_the_judge_never_sees(evaluat
     assert "--label" in evaluate(obliging, "runs")[0].err
     done, requests = evaluate(obliging, "runs", "--label", "reward")
     assert row(done.out, "all").startswith("all 1/1 (21-100%) 0/1")
-    assert requests[0].body == requests[1].body
+    assert not any(word in each.prompt for each in requests for word in ("reward", "good", "bad.json"))
 
 
 def test_an_agent_that_is_not_installed_measures_nothing(evaluate, monkeypatch):

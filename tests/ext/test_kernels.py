@@ -87,6 +87,11 @@ def test_the_twins_find_the_same_words(speedups, pieces):
     assert speedups.WordFinder(WORDS, NAME_PARTS).find(text) == _twins.WordFinder(WORDS, NAME_PARTS).find(text)
 
 
+def test_any_number_of_words_is_found(backend):
+    words = [f"{number:03}x" for number in range(1000)]
+    assert backend.WordFinder(words, []).find("".join(words)) == [*range(0, 4000, 4)]
+
+
 def test_a_word_is_found_at_its_start_and_a_name_at_its_separator(backend):
     assert backend.WordFinder(["sk-"], ["key"]).find('sk- SK- "Api_key_2" : key, a=') == [0, 20]
 
