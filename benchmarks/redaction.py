@@ -50,7 +50,7 @@ def _turns(outputs: list[str], hide_secrets: bool) -> Callable[[], None]:
 
     def turns() -> None:
         for _ in range(_TURNS_PER_CHECKPOINT):
-            turn = runtime.begin_turns()
+            turn = runtime.begin_turn()
             for output in outputs:
                 turn.record_tool("sh", f"{turn.id} {output}")
             turn.call("get_goal", {"view": "full"})

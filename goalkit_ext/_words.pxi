@@ -91,7 +91,7 @@ cdef class WordFinder:
             if PyUnicode_KIND(text) == 1:
                 index = next_candidate(self.table, <const uint8_t*>data, index, length)
             elif PyUnicode_KIND(text) == 2:
-                index = next_candidate(self.table, <const uint8_t*>data, index, length)
+                index = next_candidate(self.table, <const uint16_t*>data, index, length)
             else:
                 index = next_candidate(self.table, <const uint32_t*>data, index, length)
             if index < 0:

@@ -19,7 +19,7 @@ from goalkit.context.rules.step import find_block
 from goalkit.context.stored import MESSAGES
 from goalkit.context.summarisers.extractive import extractive_summary
 from goalkit.context.tools import Read, Write, decode_call, tools_for
-from goalkit.context.views.alternating import alternating
+from goalkit.context.views.joining import alternating
 from goalkit.context.views.rendering import Renderer
 from goalkit.context.views.view import View
 from goalkit.core.refusal import Refusal

@@ -4,17 +4,17 @@ Anthropic signs a thinking block together with everything before it, and by defa
 that has changed (`prefix_mismatch_behavior` in the SDK). The view leaves such a block out, as `drop_block` would.
 """
 
-from collections.abc import Callable, Container, Sequence
-from typing import TypeAlias
+from collections.abc import Container, Sequence
 
 from attrs import frozen
 
 from goalkit.context.rules.blocks import FoldState
 from goalkit.context.rules.gate import CountTokens
-from goalkit.context.rules.groups import Group, Outline, Role, Round
+from goalkit.context.rules.groups import Group, Outline, Role
 from goalkit.context.rules.ids import message_ref
 from goalkit.context.rules.layout import MeasuredGroup
-from goalkit.context.views import anthropic, cutting, openai_chat, openai_responses
+from goalkit.context.views import cutting
+from goalkit.context.views.rounds import SHOW_ROUND
 from goalkit.context.views.summary_copies import SummaryBlanker
 from goalkit.core.hot import evolve
 from goalkit.providers.formats import Format, parse_message
@@ -25,14 +25,6 @@ from goalkit.providers.shapes import Json
 # What a provider charges depends on the model and on pixels or pages, never on the length of the base64.
 _MEDIA_TOKENS = 1000
 _MEDIA_CHARS = 4 * _MEDIA_TOKENS
-
-# A round's messages as the provider accepts them, given whether it is over. As a round grows, its list only grows.
-ShowRound: TypeAlias = Callable[[Sequence[Message], Round, bool], list[Json]]
-_SHOW_ROUND: dict[Format, ShowRound] = {
-    "openai-chat": openai_chat.show_round,
-    "anthropic": anthropic.show_round,
-    "openai-responses": openai_responses.show_round,
-}
 
 
 @frozen
@@ -172,7 +164,7 @@ class Renderer:
         shown: list[Json] = []
         for round in group.rounds:
             own = messages[round.first - group.first : round.last - group.first + 1]
-            shown += _SHOW_ROUND[self.format](own, round, round.is_over(message_count))
+            shown += SHOW_ROUND[self.format](own, round, round.is_over(message_count))
         return shown
 
 
