@@ -1,12 +1,10 @@
 """Tells a value that could be a secret from a placeholder, a path or a word."""
 
 import re
-from functools import cache, partial
+from functools import cache
 
 # The start and the end of a secret in a text, and what to call it.
 Found = tuple[int, int, str]
-
-pattern = cache(partial(re.compile, flags=re.ASCII))
 
 # Shorter values, such as "true" or "1234", are too common in honest text to hide.
 SHORTEST_CHARS = 8
@@ -19,6 +17,11 @@ _PLACEHOLDER = (
     r"\A(?:[\[<(%:]|\$[{(A-Z]|\$\w+\Z|\{\{|0x\w{1,16}\Z)|\{\w*[}:.\[]|%[s(]|\.\.\.|…|\*\*\*|[xX]{5}"
     r"|(?i:example|(?<![a-z])your|placeholder|change.?me|redacted)"
 )
+
+
+@cache
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.ASCII)
 
 
 def in_any_case(*words: str) -> tuple[str, ...]:
