@@ -1,8 +1,9 @@
 """The summariser that asks a model."""
 
+import copy
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -51,6 +52,17 @@ class ModelSummariser(SyncOrAsync[Sequence[object], str]):
 
     def __repr__(self) -> str:
         return f"ModelSummariser({self._model.name!r})"
+
+    def reporting_to(self, report: Callable[[Usage], None]) -> Self:
+        """A copy that gives each reply's usage to `report` too."""
+
+        def spend(usage: Usage) -> None:
+            self._spend(usage)
+            report(usage)
+
+        other = copy.copy(self)
+        other._spend = spend
+        return other
 
     def _steps(self, messages: Sequence[object]) -> Operation[str]:
         entries = [*entries_of(messages)]
