@@ -4,6 +4,7 @@ It keeps no queue of its own. The store's index says which goals are due, and a 
 """
 
 import asyncio
+import random
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -24,7 +25,8 @@ _Make: TypeAlias = Callable[[str], _Made | Awaitable[_Made]]
 
 POLL_SECONDS = 0.1
 _LONGEST_DELAY_SECONDS = 60.0
-_PAGE_KEYS = 100
+_LEAST_PAGE_KEYS, _PAGE_KEYS_PER_SLOT = 100, 8
+_RIVALRY_SECONDS = 10.0
 
 
 async def serve(store: Store, make: _Make, *, concurrency: int = 10, prefix: str = "") -> NoReturn:
@@ -52,6 +54,7 @@ class _Server:
         self._waiting: deque[str] = deque()
         self._delays: dict[str, _Delay] = {}  # for the goals that were due, and got no turn
         self._slot_freed = asyncio.Event()
+        self._has_rival_until = 0.0
 
     async def run(self) -> NoReturn:
         next_poll = 0.0
@@ -77,7 +80,7 @@ class _Server:
         now = time.monotonic()
         self._delays = {key: each for key, each in self._delays.items() if now < each.until + _LONGEST_DELAY_SECONDS}
         left_out = {*self._running, *(key for key, delay in self._delays.items() if now < delay.until)}
-        limit = max(_PAGE_KEYS, self._concurrency) + len(left_out)
+        limit = max(_LEAST_PAGE_KEYS, _PAGE_KEYS_PER_SLOT * self._concurrency) + len(left_out)
         try:
             keys = await self._store.run_async(self._store.due_keys, (self._prefix, time.time(), limit))
         except StoreError as error:
@@ -85,12 +88,18 @@ class _Server:
                 raise
             log.warning("serve cannot reach the store, and keeps trying: %s", error)
             return deque()
-        return deque(key for key in keys if key not in left_out)
+        keys = [key for key in keys if key not in left_out]
+        if now < self._has_rival_until:  # workers that all began with the oldest goal would race for every one
+            random.Random().shuffle(keys)
+        return deque(keys)
 
     async def _drive(self, key: str) -> None:
         seconds = min(2 * self._delays.get(key, _Delay(POLL_SECONDS, 0)).seconds, _LONGEST_DELAY_SECONDS)
         try:
-            seconds = 0 if await self._take_turns(key) else POLL_SECONDS  # another worker was quicker
+            if await self._take_turns(key):
+                seconds = 0
+            else:  # another worker was quicker
+                seconds, self._has_rival_until = POLL_SECONDS, time.monotonic() + _RIVALRY_SECONDS
         except Exception:
             log.exception("%r: serve could not drive the goal, and tries again in %.1f s", key, seconds)
         finally:

@@ -1,4 +1,6 @@
+import filecmp
 import json
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -107,3 +109,21 @@ def test_a_store_meant_for_a_server_becomes_no_file(cli, store):
     done = cli.run("Work", "--store", store)
     assert (done.code, "postgresql://" in done.err, "hunter2" in done.out + done.err) == (1, True, False)
     assert not [*Path().glob("*hunter2*")]
+
+
+def test_an_export_is_its_owners_alone(goals):
+    assert goals("export", "--key", "first", "first.jsonl").code == 0
+    assert Path("first.jsonl").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_command_that_only_reads_leaves_an_older_store_as_it_was_and_another_says_that_it_migrates(cli, version):
+    original = Path(__file__).parents[1] / "stores" / "formats" / version / "store.sqlite"
+    shutil.copy(original, "old.db")
+    for command in "status", "log", "audit", "export":
+        done = cli(command, "--store", "old.db", "--key", "complete")
+        assert (done.code, "complete" in done.out) == (0, True), command
+    for words in ["list"], ["prune", "--older-than", "1s", "--dry-run"]:
+        assert cli(*words, "--store", "old.db").code == 0
+    assert filecmp.cmp("old.db", original, shallow=False)
+    assert "new format" in cli("delete", "--store", "old.db", "--key", "complete").err

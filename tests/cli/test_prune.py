@@ -50,8 +50,8 @@ def test_it_refuses_no_age_a_key_and_an_agent(prune, monkeypatch):
     assert len(left()) == 5
 
 
-def test_a_mistyped_store_is_an_error(prune):
-    refused = prune("--older-than", "30d", "--store", "gaols.db")
+def test_a_mistyped_store_is_an_error(cli):
+    refused = cli("prune", "--older-than", "30d", "--store", "gaols.db")
     assert (refused.code, refused.out, "no store at gaols.db" in refused.err) == (1, "", True)
 
 

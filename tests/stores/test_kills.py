@@ -39,7 +39,7 @@ def test_random_kills_lose_nothing_and_count_nothing_twice(durable_target, tmp_p
             while log.stat().st_size == size_before and time.monotonic() < deadline:
                 time.sleep(0.002)
             for pid in draw.sample(drivers, len(drivers)):
-                time.sleep(draw.uniform(0, 0.02))
+                time.sleep(draw.uniform(0, 0.1))
                 os.kill(pid, signal.SIGKILL)
             assert [os.waitpid(pid, 0)[1] for pid in drivers] == [signal.SIGKILL] * len(drivers)
 

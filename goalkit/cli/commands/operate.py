@@ -11,10 +11,11 @@ from typing import BinaryIO
 
 import goalkit
 from goalkit import Goal, GoalkitError, Status
-from goalkit.cli import terminal, wording
+from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, count
+from goalkit.supervise.status import status_name
 from goalkit.tools.reports import goal_json
 
 _STANDARD_STREAM = "-"
@@ -75,7 +76,7 @@ def _goal_row(key: str, goal: Goal | None, *, is_damaged: bool) -> str:
     objective = " ".join(terminal.visible(goal.objective).split())
     if len(objective) > _OBJECTIVE_CHARS:
         objective = objective[: _OBJECTIVE_CHARS - 1] + "…"
-    return _row(key, wording.status(goal), f"{goal.turn_count:,}", objective)
+    return _row(key, status_name(goal), f"{goal.turn_count:,}", objective)
 
 
 def _row(key: str, status: str, turns: str, objective: str) -> str:

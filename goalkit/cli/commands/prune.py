@@ -4,11 +4,12 @@ import argparse
 import time
 
 from goalkit import Goal, Status, StoreError
-from goalkit.cli import terminal, wording
+from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, duration_seconds
 from goalkit.conversations.listing import NO_GOAL, prune_conversations
+from goalkit.supervise.status import status_name
 
 
 def register(commands: Commands) -> None:
@@ -53,7 +54,7 @@ def _prune(arguments: argparse.Namespace) -> int:
 
 
 def _status(goal: Goal | None) -> str:
-    return wording.status(goal) if goal else "no goal"
+    return status_name(goal) if goal else "no goal"
 
 
 def _report_damage(key: str, error: StoreError) -> None:
