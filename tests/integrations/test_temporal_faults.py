@@ -217,8 +217,9 @@ async def test_sync_agents_do_not_share_the_event_loops_small_pool(store):
     assert {runtime.goal.status for runtime in runtimes.values()} == {"complete"}
 
 
+@pytest.mark.parametrize("format", [1, 2])
 @on_event_loop
-async def test_a_history_from_the_first_release_still_replays():
-    """It has turns, a wait, a timed-out turn, each update, a refusal and a stop. Never record it again."""
-    history = WorkflowHistory.from_json("goal", (HERE / "temporal_history.json").read_text())
+async def test_a_history_from_an_earlier_release_still_replays(format):
+    """Each has turns, a wait, a failed turn, every update of its release and a stop. Never record one again."""
+    history = WorkflowHistory.from_json("goal", (HERE / f"temporal_history_{format}.json").read_text())
     assert (await Replayer(workflows=[GoalWorkflow]).replay_workflow(history)).replay_failure is None
