@@ -1,33 +1,33 @@
 """One turn as one run of a LangChain agent."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import aclosing, closing, contextmanager
 from typing import Any
 
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
-from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import (
-    HumanMessage,
-    ToolMessage,
-    convert_to_messages,
-)
+from langchain_core.messages import HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph.state import CompiledStateGraph
 
 from goalkit.context.aio import AsyncContext
 from goalkit.context.fitting import Summarise
 from goalkit.context.sync import Context
+from goalkit.drivers import aio, sync
+from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import InputError
-from goalkit.integrations._adapter import Adapter, check_options, history_of, says_overflow
-from goalkit.integrations._recorder import TurnRecorder
-from goalkit.integrations.langchain.callbacks import SubAgentRecorder, UsageCollector
-from goalkit.integrations.langchain.middleware import GoalMiddleware, Run, new_results, serving, unstored
-from goalkit.integrations.langchain.observations import (
-    with_every_result,
-)
+from goalkit.integrations.adapter import Adapter, check_options
+from goalkit.integrations.history import history_of
+from goalkit.integrations.langchain.approvals import answer_interrupts
+from goalkit.integrations.langchain.callbacks import ResultRecorder, UsageCollector
+from goalkit.integrations.langchain.middleware import GoalMiddleware
+from goalkit.integrations.langchain.observations import with_every_result
+from goalkit.integrations.langchain.run import Run, serving
+from goalkit.integrations.recorder import TurnRecorder
 
 
 class GoalAgent(Adapter):
@@ -38,7 +38,7 @@ class GoalAgent(Adapter):
     `history` keeps that in the store, where `summarise` folds it when it is full.
     """
 
-    _endings = (GraphRecursionError, ModelCallLimitExceededError, ToolCallLimitExceededError)
+    _step_limit_errors = (GraphRecursionError, ModelCallLimitExceededError, ToolCallLimitExceededError)
 
     def __init__(
         self,
@@ -58,46 +58,69 @@ class GoalAgent(Adapter):
         self.state["messages"] = convert_to_messages(self.state.get("messages", ()))
         self._history = history_of(history, summarise, instead_of={"messages in state": self.state["messages"]})
         self._agent, self._config, self._options = agent, config, options
+        # The graph keeps no list of its middleware. This finds those that have a node of their own.
+        functions = (getattr(node.bound, "func", None) for node in agent.nodes.values())
+        self._middleware = [*dict.fromkeys(getattr(function, "__self__", None) for function in functions)]
         self._is_checkpointed = False
         self._results: dict[str, ToolMessage] = {}
 
     def _run(self, recorder: TurnRecorder) -> object:
-        with self._running(recorder) as options:
-            for state in self._agent.stream(**options):
-                self._keep(state)
-        return self.state.get("structured_response")
+        def stream(options: dict[str, Any]) -> None:
+            with closing(options.pop("graph").stream(**options)) as states:
+                for state in states:
+                    sync.drive(self._keep(run, state))
+
+        with self._running(recorder) as run:
+            return sync.drive(self._run_with(stream, run))
 
     async def _run_async(self, recorder: TurnRecorder) -> object:
-        with self._running(recorder) as options:
-            async for state in self._agent.astream(**options):
-                self._keep(state)
-        return self.state.get("structured_response")
+        async def stream(options: dict[str, Any]) -> None:
+            async with aclosing(options.pop("graph").astream(**options)) as states:
+                async for state in states:
+                    await aio.drive(self._keep(run, state))
 
-    def _is_overflow(self, error: Exception) -> bool:
-        return isinstance(error, ContextOverflowError) or says_overflow(error)
+        with self._running(recorder) as run:
+            return await aio.drive(self._run_with(stream, run))
 
     @contextmanager
-    def _running(self, recorder: TurnRecorder) -> Iterator[dict[str, Any]]:
-        usage, run = UsageCollector(), Run(recorder, self._results)
-        recorder.take_usage = usage.take
+    def _running(self, recorder: TurnRecorder) -> Iterator[Run]:
+        run = Run(recorder, self._results, [each for each in self._middleware if isinstance(each, PIIMiddleware)])
         recorder.add_prose_tool("write_todos")  # TodoListMiddleware's, which only repeats the agent's list
         if self._history:
             self.state["messages"] = []
-        known = {} if self._is_checkpointed else self.state
         try:
             with serving(run):
-                yield {
-                    **self._options,
-                    "input": {**known, "messages": [*known.get("messages", ()), HumanMessage(recorder.prompt)]},
-                    "config": merge_configs(self._config, {"callbacks": [usage, SubAgentRecorder(recorder)]}),
-                    # `invoke` would give no state at all if the run raised.
-                    "stream_mode": "values",
-                }
+                yield run
         finally:
-            recorder.last_results = new_results(run, self.state["messages"])
+            self._results.update(run.refusals)
+            recorder.last_results = run.new_results(self.state["messages"])
             self.state["messages"] = [*with_every_result(self.state["messages"], self._results)]
-            recorder.last_messages = unstored(run, self.state["messages"])
+            run.remember(self.state["messages"])
 
-    def _keep(self, state: dict[str, Any]) -> None:
+    def _run_with(self, stream: Callable[[dict[str, Any]], object], run: Run) -> Operation[object]:
+        """A call that needs approval interrupts the run, which goes on once each such call has an answer."""
+        graph, config, recorder = self._agent, self._config, run.recorder
+        may_interrupt = any(isinstance(each, HumanInTheLoopMiddleware) for each in self._middleware)
+        if not graph.checkpointer and (may_interrupt or (yield from recorder.has_approved_calls())):
+            graph = graph.copy({"checkpointer": InMemorySaver()})
+            config = merge_configs({"configurable": {"thread_id": "goal"}}, config)
+        known = {} if self._is_checkpointed else self.state
+        given: object = {**known, "messages": [*known.get("messages", ()), HumanMessage(recorder.prompt)]}
+        while given:
+            run.interrupts.clear()
+            callbacks: RunnableConfig = {"callbacks": [UsageCollector(recorder.meter.add), ResultRecorder(run)]}
+            # `invoke` would give no state at all if the run raised.
+            options = {"input": given, "config": merge_configs(config, callbacks), "stream_mode": "values"}
+            yield Call(stream, {**self._options, **options, "graph": graph})
+            answers = yield from answer_interrupts(run)
+            given = answers if graph.checkpointer else None
+        return self.state.get("structured_response")
+
+    def _keep(self, run: Run, values: Mapping[str, Any]) -> Operation[None]:
+        """The graph takes its next step only once this is done."""
+        state = dict(values)
+        run.interrupts.update({interrupt.id: interrupt for interrupt in state.pop("__interrupt__", ())})
         if "messages" in state:  # an interrupt may come by itself
-            self.state, self._is_checkpointed = dict(state), bool(self._agent.checkpointer)
+            if run.awaits_reply:
+                yield from run.record_reply(state["messages"])
+            self.state, self._is_checkpointed = state, bool(self._agent.checkpointer)

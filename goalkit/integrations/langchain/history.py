@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.messages.tool import tool_call
 from pydantic_core import to_jsonable_python
 
-from goalkit.integrations import _chat as chat
-from goalkit.integrations.langchain.observations import call_of
-from goalkit.providers.parts import THINKING_TYPES, object_in
+from goalkit.integrations import stored_messages as chat
+from goalkit.integrations.langchain.observations import call_of, tool_call_of
+from goalkit.providers.parts import THINKING_TYPES
 from goalkit.providers.shapes import Json
 
 _REPLY_FIELDS = {"content", "additional_kwargs", "response_metadata", "id", "name"}
@@ -46,9 +45,7 @@ def messages_in(view: Iterable[Json], blocks_checksum: int) -> Iterator[AnyMessa
 
 
 def _reply(message: Json, blocks_checksum: int) -> AIMessage:
-    calls = [
-        tool_call(name=it.tool, args=object_in(it.arguments) or {}, id=it.call_id) for it in chat.calls_in(message)
-    ]
+    calls = [*map(tool_call_of, chat.calls_in(message))]
     fields = message.get(chat.NATIVE) or {"content": chat.text_in(message)}
     if isinstance(fields["content"], list):
         # Some providers' blocks repeat each call. They must show the view's arguments, and only calls that it has.

@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    ToolCall,
-    ToolMessage,
-)
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages.tool import tool_call
+from langgraph.types import Command
 
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled
-from goalkit.integrations._recorder import NO_RESULT
-from goalkit.providers.parts import as_text, readable
+from goalkit.core.pairing import NO_RESULT
+from goalkit.providers.parts import as_text, object_in, readable
 
 
 def observations_in(reply: Sequence[BaseMessage]) -> Iterator[Observation]:
@@ -48,6 +45,22 @@ def with_every_result(messages: Sequence[BaseMessage], known: Mapping[str, ToolM
 
 def call_of(call: ToolCall) -> ToolCalled:
     return ToolCalled(call["id"] or "", call["name"], as_text(call["args"]))
+
+
+def tool_call_of(call: ToolCalled) -> ToolCall:
+    return tool_call(name=call.tool, args=object_in(call.arguments) or {}, id=call.call_id)
+
+
+def results_in(output: object) -> Iterator[ToolMessage]:
+    """The results in what a tool or a graph's node returned."""
+    match output:
+        case ToolMessage():
+            yield output
+        case Command(update=inner) | {"messages": inner}:
+            yield from results_in(inner)
+        case list() | tuple():
+            for each in output:
+                yield from results_in(each)
 
 
 def tool_message(call: ToolCalled, text: str, *, failed: bool) -> ToolMessage:

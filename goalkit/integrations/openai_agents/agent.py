@@ -1,18 +1,22 @@
 """One turn as one run of an agent of the OpenAI Agents SDK."""
 
-import dataclasses
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from agents import Agent, AgentsException, MaxTurnsExceeded, RunConfig, RunHooks, Runner, Session, SQLiteSession
+from agents import Agent, AgentsException, MaxTurnsExceeded, Runner, RunResult, RunState, Session, SQLiteSession
 
 from goalkit.context.aio import AsyncContext
 from goalkit.context.fitting import Summarise
 from goalkit.context.sync import Context
-from goalkit.integrations._adapter import Adapter, check_options, history_of, says_overflow
-from goalkit.integrations._recorder import TurnRecorder
+from goalkit.drivers import aio, sync
+from goalkit.drivers.requests import Call, Operation
+from goalkit.integrations.adapter import Adapter, check_options
+from goalkit.integrations.history import history_of
 from goalkit.integrations.openai_agents.hooks import GoalHooks, TurnOver
+from goalkit.integrations.openai_agents.items import call_in
+from goalkit.integrations.openai_agents.sub_agents import watching
+from goalkit.integrations.recorder import TurnRecorder
 from goalkit.providers.formats import Format
 
 
@@ -23,7 +27,7 @@ class GoalAgent(Adapter):
     it is full. Without a history, `session` holds the conversation, by default in memory.
     """
 
-    _endings = (MaxTurnsExceeded,)
+    _step_limit_errors = (MaxTurnsExceeded,)
 
     def __init__(
         self,
@@ -43,40 +47,38 @@ class GoalAgent(Adapter):
         self._agent, self._options = agent, options
 
     def _run(self, recorder: TurnRecorder) -> object:
-        with suppress(TurnOver), self._running(recorder) as (hooks, options):
-            result = Runner.run_sync(**options)
-            hooks.hand_over(result.new_items)
-            return result.final_output
+        with watching(recorder), suppress(TurnOver):
+            return sync.drive(self._run_with(lambda options: Runner.run_sync(**options), recorder))
         return None
 
     async def _run_async(self, recorder: TurnRecorder) -> object:
-        with suppress(TurnOver), self._running(recorder) as (hooks, options):
-            result = await Runner.run(**options)
-            hooks.hand_over(result.new_items)
-            return result.final_output
+        async def run(options: dict[str, Any]) -> RunResult:
+            return await Runner.run(**options)
+
+        with watching(recorder), suppress(TurnOver):
+            return await aio.drive(self._run_with(run, recorder))
         return None
 
-    def _is_overflow(self, error: Exception) -> bool:
-        return says_overflow(error)
-
-    @contextmanager
-    def _running(self, recorder: TurnRecorder) -> Iterator[tuple[GoalHooks, dict[str, Any]]]:
-        config = self._options.get("run_config") or {}
-        settings = vars(config) if isinstance(config, RunConfig) else config
-        hooks = GoalHooks(recorder, self._options.get("hooks") or RunHooks(), settings)
-        # A dict stays a dict, so that the runner still closes the model provider that it makes.
-        own = hooks.own_settings()
-        options = {
-            **self._options,
-            "starting_agent": hooks.equip(self._agent),
-            "input": recorder.prompt,
-            "session": None if self._history else self.session,
-            "hooks": hooks,
-            "run_config": dataclasses.replace(config, **own) if isinstance(config, RunConfig) else {**config, **own},
-        }
-        try:
-            with hooks.sub_agents.listening():
-                yield hooks, options
-        except AgentsException as error:
-            hooks.hand_over(error.run_data.new_items if error.run_data else ())
-            raise
+    def _run_with(self, run: Callable[[dict[str, Any]], object], recorder: TurnRecorder) -> Operation[object]:
+        """A call that needs approval interrupts the run, which goes on once each such call has an answer."""
+        session = None if self._history else self.session
+        hooks = GoalHooks(recorder, self._options, session)
+        agent = hooks.equip(self._agent)
+        options = {**self._options, "starting_agent": agent, "session": session, "hooks": hooks}
+        given: str | RunState[Any] = recorder.prompt
+        while True:
+            try:
+                result: RunResult = yield Call(run, {**options, "input": given, "run_config": hooks.config})
+            except AgentsException as error:
+                hooks.hand_over(error.run_data.new_items if error.run_data else ())
+                raise
+            if not result.interruptions:
+                hooks.hand_over(result.new_items)
+                return result.final_output
+            given = result.to_state()
+            options.pop("context", None)  # the state has it, together with the answers
+            for item in result.interruptions:
+                if refusal := (yield from recorder.refusal_of(call_in(item))):
+                    given.reject(item, rejection_message=refusal)
+                else:
+                    given.approve(item)

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from goalkit.core.observations import AgentSaid, ToolAnswered, ToolCalled
-from goalkit.integrations import _chat as chat
-from goalkit.integrations._history import History
+from goalkit.integrations import stored_messages as chat
+from goalkit.integrations.history import TurnHistory
 from goalkit.integrations.openai_agents.items import LOCAL_CALLS, call_id_of, observations_in
 from goalkit.providers.shapes import Json
 
 
-def stored_reply(items: Sequence[Any], history: History) -> Iterator[Json]:
+def stored_reply(items: Sequence[Any], history: TurnHistory) -> Iterator[Json]:
     if history.format == "openai-responses":
         yield from items
         return
@@ -25,7 +25,7 @@ def stored_reply(items: Sequence[Any], history: History) -> Iterator[Json]:
     yield chat.reply(text, calls, native, history.blocks_checksum)
 
 
-def stored_outputs(outputs: Sequence[Any], history: History) -> Iterator[Json]:
+def stored_outputs(outputs: Sequence[Any], history: TurnHistory) -> Iterator[Json]:
     if history.format == "openai-responses":
         yield from outputs
         return
@@ -43,7 +43,7 @@ def stored_outputs(outputs: Sequence[Any], history: History) -> Iterator[Json]:
                 yield {**message, "content": text, chat.NATIVE: item}
 
 
-def items_in(view: list[Json], history: History) -> list[Any]:
+def items_in(view: list[Json], history: TurnHistory) -> list[Any]:
     if history.format == "openai-responses":
         return view
     items: list[Json] = []

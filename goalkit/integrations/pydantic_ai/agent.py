@@ -6,15 +6,15 @@ from typing import Any, get_args
 
 from pydantic_ai import DeferredToolRequests, UsageLimits, capture_run_messages
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelMessage, repair_messages
 
 from goalkit.context.aio import AsyncContext
 from goalkit.context.fitting import Summarise
 from goalkit.context.sync import Context
-from goalkit.integrations._adapter import Adapter, check_options, history_of, says_overflow
-from goalkit.integrations._recorder import TurnRecorder
-from goalkit.integrations.pydantic_ai.capability import GoalCapability
+from goalkit.integrations.adapter import Adapter, check_options
+from goalkit.integrations.history import history_of
+from goalkit.integrations.pydantic_ai.capability import GoalCapability, LastResort
+from goalkit.integrations.recorder import TurnRecorder
 
 
 class GoalAgent(Adapter):
@@ -49,15 +49,13 @@ class GoalAgent(Adapter):
         with self._running(recorder) as options:
             return (await self._agent.run(recorder.prompt, **options)).output
 
-    def _is_overflow(self, error: Exception) -> bool:
-        return isinstance(error, ModelContextWindowExceededError) or says_overflow(error)
-
     @contextmanager
     def _running(self, recorder: TurnRecorder) -> Iterator[dict[str, Any]]:
         output_type = self._options.get("output_type") or self._agent.output_type
         recorder.has_output_type = output_type is not str
-        goal = GoalCapability(recorder, ends_on_deferred_calls=_allows_deferred_calls(output_type))
-        capabilities = [*(self._options.get("capabilities") or ()), goal]
+        goal = GoalCapability(recorder)
+        last_resort = LastResort(goal, ends_on_external_calls=_allows_deferred_calls(output_type))
+        capabilities = [*(self._options.get("capabilities") or ()), goal, last_resort]
         with capture_run_messages() as messages:
             try:
                 yield {**self._options, "message_history": self.messages, "capabilities": capabilities}

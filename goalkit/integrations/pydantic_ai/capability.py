@@ -19,6 +19,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import (
     AbstractCapability,
     AgentNode,
+    CapabilityOrdering,
     NodeResult,
     WrapModelRequestHandler,
     WrapNodeRunHandler,
@@ -26,14 +27,20 @@ from pydantic_ai.capabilities import (
     WrapToolExecuteHandler,
 )
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed, UsageLimitExceeded
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, SystemPromptPart, ToolCallPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.result import FinalResult
 from pydantic_graph import End
 
-from goalkit.integrations._history import History
-from goalkit.integrations._recorder import NOT_RUN, TurnRecorder
-from goalkit.integrations._usage import UsageMeter
+from goalkit.drivers.aio import drive
+from goalkit.integrations.history import TurnHistory
 from goalkit.integrations.pydantic_ai.history import CONVERSATION_PARTS, messages_in, stored_reply, stored_request
 from goalkit.integrations.pydantic_ai.observations import (
     call_of,
@@ -41,40 +48,43 @@ from goalkit.integrations.pydantic_ai.observations import (
     results_in,
     text_of_error,
     text_of_return,
+    usage_in,
+    usage_of,
 )
 from goalkit.integrations.pydantic_ai.sub_agents import recording_sub_agents
+from goalkit.integrations.recorder import NOT_RUN, TurnRecorder
 from goalkit.tools.spec import ToolSpec
 
-_NEEDS_APPROVAL = "This call was not run: it needs a person's approval, and no one can give that during a turn."
 _RUNS_ELSEWHERE = "This call was not run: its tool runs outside the agent, and nothing waits for that during a turn."
 
 
 @dataclass
 class GoalCapability(AbstractCapability[Any]):
-    """It ends a run without an exception, which a trace would show as an error."""
+    """It wraps the host's capabilities, so it records a reply or a result as they left it, after any redaction.
+
+    It ends a run without an exception, which a trace would show as an error.
+    """
 
     recorder: TurnRecorder
-    ends_on_deferred_calls: bool
-    _failed_ids: set[str] = field(default_factory=set)
+    failed_ids: set[str] = field(default_factory=set)
     _is_first_request: bool = True
     # Whether tools have begun to run since the latest request.
     _has_new_results: bool = False
-    _meter: UsageMeter = field(init=False, repr=False, compare=False)
 
     def hand_over(self, messages: Sequence[ModelMessage]) -> None:
         """Give the recorder the results that no request carried, once the run is over."""
         if self._has_new_results and messages and isinstance(last := messages[-1], ModelRequest):
             self.recorder.last_results = results_in(last)
-            self.recorder.last_messages = [*stored_request(last)] if self.recorder.history else []
+            self.recorder.remember(stored_request(last))
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="outermost")
 
     def get_toolset(self) -> FunctionToolset[Any]:
         return FunctionToolset([self._tool(spec) for spec in self.recorder.tools.values()])
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        # The run's usage also counts rejected attempts, and the sub-agents that it is handed to.
-        usage = ctx.usage
-        self._meter = UsageMeter(lambda: (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens))
-        self.recorder.take_usage = self._meter.take
+        self.recorder.meter.follow(lambda: usage_of(ctx.usage))
         try:
             return await handler()
         except UsageLimitExceeded:
@@ -86,28 +96,36 @@ class GoalCapability(AbstractCapability[Any]):
         if isinstance(node, CallToolsNode):
             self._has_new_results = True
         elif isinstance(node, ModelRequestNode):
-            recorder = self.recorder
+            recorder, request = self.recorder, node.request
             if not self._is_first_request:  # the history has the prompt already
-                await recorder.drive(recorder.remember(stored_request(node.request)))
+                recorder.remember(stored_request(request))
             self._is_first_request = self._has_new_results = False
-            if not await recorder.drive(recorder.may_ask(results_in(node.request))):
-                ctx.messages.append(node.request)
+            await drive(recorder.catch_up(results_in(request)))
+            if not await drive(recorder.may_ask()):
+                ctx.messages.append(request)
                 return End(FinalResult(None))
+            request.parts = [*request.parts, *map(UserPromptPart, await drive(recorder.new_user_messages()))]
         return await handler(node)
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
-        recorder, history = self.recorder, self.recorder.history
+        recorder, history, parameters = self.recorder, self.recorder.history, request_context.model_request_parameters
+        if recorder.is_hand_off:
+            own = [tool for tool in parameters.function_tools if tool.name in recorder.tools]
+            request_context.model_request_parameters = replace(parameters, function_tools=own, native_tools=[])
+        if approved := await drive(recorder.approved_calls(parameters.tool_defs)):
+            response = ModelResponse([ToolCallPart(call.tool, call.arguments, call.call_id) for call in approved])
+        else:
+            if history:
+                request_context.messages = await self._view(history, request_context)
+            response = await handler(request_context)
+        self.failed_ids.clear()
+        recorder.meter.add(usage_in(response))
         if history:
-            request_context.messages = await self._view(history, request_context)
-        response = await handler(request_context)
-        self._meter.model = response.model_name
-        self._failed_ids.clear()
-        output_tools = [tool.name for tool in request_context.model_request_parameters.output_tools]
-        await recorder.drive(recorder.replied([*observations_in(response, output_tools)]))
-        if history:
-            await recorder.drive(recorder.remember(stored_reply(response, history.blocks_checksum)))
+            recorder.remember(stored_reply(response, history.blocks_checksum))
+        observations = observations_in(response, [tool.name for tool in parameters.output_tools])
+        await drive(recorder.replied([*observations], response.usage.input_tokens))
         return response
 
     async def before_tool_validate(
@@ -126,19 +144,46 @@ class GoalCapability(AbstractCapability[Any]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         recorder = self.recorder
-        if not recorder.may_run_tools:
-            return NOT_RUN
+        if not recorder.may_run(call.tool_name):
+            raise ToolFailed(NOT_RUN)
         try:
             async with recording_sub_agents(recorder, call.tool_name):
                 result = await handler(args)
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception as error:
-            await recorder.drive(recorder.answered(call_of(call), text_of_error(error), failed=True))
+            await drive(recorder.answered(call_of(call), text_of_error(error), failed=True))
             raise
-        failed = call.tool_call_id in self._failed_ids
-        await recorder.drive(recorder.answered(call_of(call), text_of_return(result), failed=failed))
+        failed = call.tool_call_id in self.failed_ids
+        await drive(recorder.answered(call_of(call), text_of_return(result), failed=failed))
         return result
+
+    async def _view(self, history: TurnHistory, request: ModelRequestContext) -> list[ModelMessage]:
+        requests = [message for message in request.messages if isinstance(message, ModelRequest)]
+        opening = [part for each in requests for part in each.parts if not isinstance(part, CONVERSATION_PARTS)]
+        parameters = request.model_request_parameters
+        overhead = [
+            [part.content for part in opening if isinstance(part, SystemPromptPart)],
+            [part.content for part in parameters.instruction_parts or ()],
+            [[tool.name, tool.description, tool.parameters_json_schema] for tool in parameters.tool_defs.values()],
+        ]
+        *earlier, last = messages_in(await drive(history.view(overhead)), opening, history.blocks_checksum)
+        assert isinstance(last, ModelRequest)
+        return [*earlier, replace(requests[-1], parts=last.parts)]
+
+    def _tool(self, spec: ToolSpec) -> Tool[Any]:
+        async def serve(**arguments: object) -> str:
+            return await drive(self.recorder.call(spec.name, arguments))
+
+        return Tool.from_schema(serve, spec.name, spec.description, spec.as_anthropic()["input_schema"])
+
+
+@dataclass
+class LastResort(AbstractCapability[Any]):
+    """It comes after the host's capabilities: it sees a tool's error first, and gets the deferred calls they leave."""
+
+    goal: GoalCapability
+    ends_on_external_calls: bool
 
     async def on_tool_execute_error(
         self,
@@ -150,36 +195,17 @@ class GoalCapability(AbstractCapability[Any]):
         error: Exception,
     ) -> Any:
         # One of the host's hooks may yet turn the error into a result.
-        self._failed_ids.add(call.tool_call_id)
+        self.goal.failed_ids.add(call.tool_call_id)
         raise error
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
-    ) -> DeferredToolResults | None:
-        """Refuse the calls that the host's own handlers, which come first, have left. They would fail the run."""
-        if self.ends_on_deferred_calls:
-            return None
+    ) -> DeferredToolResults:
+        refusals = {
+            it.tool_call_id: await drive(self.goal.recorder.refusal_of(call_of(it))) for it in requests.approvals
+        }
+        external = () if self.ends_on_external_calls else requests.calls
         return requests.build_results(
-            approvals={call.tool_call_id: ToolDenied(_NEEDS_APPROVAL) for call in requests.approvals},
-            calls={call.tool_call_id: ToolFailed(_RUNS_ELSEWHERE) for call in requests.calls},
+            approvals={id: refusal is None or ToolDenied(refusal) for id, refusal in refusals.items()},
+            calls={call.tool_call_id: ToolFailed(_RUNS_ELSEWHERE) for call in external},
         )
-
-    async def _view(self, history: History, request: ModelRequestContext) -> list[ModelMessage]:
-        requests = [message for message in request.messages if isinstance(message, ModelRequest)]
-        opening = [part for each in requests for part in each.parts if not isinstance(part, CONVERSATION_PARTS)]
-        parameters = request.model_request_parameters
-        overhead = [
-            [part.content for part in opening if isinstance(part, SystemPromptPart)],
-            [part.content for part in parameters.instruction_parts or ()],
-            [[tool.name, tool.description, tool.parameters_json_schema] for tool in parameters.tool_defs.values()],
-        ]
-        view = await self.recorder.drive(history.view(overhead))
-        *earlier, last = messages_in(view, opening, history.blocks_checksum)
-        assert isinstance(last, ModelRequest)
-        return [*earlier, replace(requests[-1], parts=last.parts)]
-
-    def _tool(self, spec: ToolSpec) -> Tool[Any]:
-        async def serve(**arguments: object) -> str:
-            return await self.recorder.drive(self.recorder.call(spec.name, arguments))
-
-        return Tool.from_schema(serve, spec.name, spec.description, spec.as_anthropic()["input_schema"])

@@ -25,7 +25,7 @@ from pydantic_ai.messages import (
 from pydantic_core import ValidationError, to_json
 
 from goalkit.core.marker import mark
-from goalkit.integrations import _chat as chat
+from goalkit.integrations import stored_messages as chat
 from goalkit.integrations.pydantic_ai.observations import call_of
 from goalkit.providers.shapes import Json
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from attrs import evolve
 from pydantic_ai.exceptions import ToolFailedError, ToolRetryError
 from pydantic_ai.messages import (
     BaseToolCallPart,
@@ -15,9 +16,11 @@ from pydantic_ai.messages import (
     ToolReturn,
     ToolReturnPart,
 )
+from pydantic_ai.usage import RequestUsage, RunUsage
 from pydantic_core import to_jsonable_python
 
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled
+from goalkit.core.usage import Usage, reported_usage
 from goalkit.intake.values import cause_of
 from goalkit.providers.parts import as_text, readable
 
@@ -34,6 +37,16 @@ def observations_in(response: ModelResponse, output_tools: Sequence[str]) -> Ite
             yield call_of(part)
         elif isinstance(part, NativeToolReturnPart):
             yield provider_result_of(part)
+
+
+def usage_of(usage: RequestUsage | RunUsage, model: str | None = None) -> Usage:
+    return reported_usage(usage.input_tokens, usage.cache_read_tokens, usage.output_tokens, model)
+
+
+def usage_in(response: ModelResponse) -> Usage:
+    """The framework's own cost knows the provider, and may be the very amount that a gateway billed."""
+    usage, cost = usage_of(response.usage, response.model_name), response.usage.cost
+    return usage if cost is None else evolve(usage, usd=float(cost))
 
 
 def results_in(message: ModelMessage) -> list[ToolAnswered]:

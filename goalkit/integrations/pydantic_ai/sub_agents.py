@@ -1,80 +1,71 @@
-"""The tool results of the agents that a goal's tools run."""
+"""The agents that a goal's tools run: their tool results are facts, their answers are prose, and their tokens count.
+
+No public hook sees every run that starts inside a tool, because `capture_run_messages` keeps only the first. So this
+module alone uses a private name of the framework: the variable behind that function.
+"""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import AgentRunResult, RunContext, capture_run_messages
-from pydantic_ai.capabilities import AbstractCapability, AgentNode, WrapRunHandler
-from pydantic_ai.messages import BaseToolCallPart, ModelMessage, NativeToolReturnPart, ToolReturnPart
+from pydantic_ai import RunContext
+from pydantic_ai._agent_graph import _messages_ctx_var
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import BaseToolCallPart, ModelMessage, ModelResponse, NativeToolReturnPart, ToolReturnPart
 
 from goalkit.core.observations import ToolAnswered, ToolCalled
-from goalkit.integrations._recorder import TurnRecorder
-from goalkit.integrations.pydantic_ai.observations import call_of, provider_result_of, result_of
+from goalkit.drivers.aio import drive
+from goalkit.integrations.pydantic_ai.observations import call_of, provider_result_of, result_of, usage_in
+from goalkit.integrations.recorder import TurnRecorder
 
 # A message does not say which tools are output tools. These are their default name, and their result under any name.
 _OUTPUT_TOOL_PREFIX, _OUTPUT_TAKEN = "final_result", "Final result processed."
 
 
-@dataclass
-class _Delegation:
-    """A call of one of the goal's tools, which may run agents."""
+class _EveryRun:
+    """Stands in for the record of `capture_run_messages`. It is never used up, and gives each run a new list."""
 
-    recorder: TurnRecorder
-    tool: str
-    recorded_runs: set[str | None] = field(default_factory=set)
+    used = property(lambda self: False, lambda self, value: None)
 
-    async def record(self, agent: str | None, messages: Sequence[ModelMessage], run_id: str | None) -> None:
-        """Only that run's own messages count: a result in the history that it was given is old news."""
-        if run_id in self.recorded_runs:
-            return
-        self.recorded_runs.add(run_id)
-        for call, result in _answered_calls([message for message in messages if message.run_id == run_id]):
-            operation = self.recorder.sub_agent_answered(agent or self.tool, call, result.content, failed=result.failed)
-            await self.recorder.drive(operation)
+    def __init__(self) -> None:
+        self.runs: list[list[ModelMessage]] = []
+        self.names: dict[str | None, str | None] = {}
 
-
-_DELEGATION: ContextVar[_Delegation | None] = ContextVar("goalkit_delegation", default=None)
+    @property
+    def messages(self) -> list[ModelMessage]:
+        self.runs.append(messages := list[ModelMessage]())
+        return messages
 
 
 @dataclass
 class SubAgent(AbstractCapability[Any]):
-    """Has an agent's tool results recorded under its name, whenever a tool of a `GoalAgent` runs it.
+    """Has an agent's tool results recorded under its own name, and not under that of the tool that runs it."""
 
-    Without this, only the first agent that a tool call runs is recorded, under the tool's name.
-    """
-
-    _messages: Sequence[ModelMessage] = field(default=(), init=False, repr=False)
-
-    async def for_run(self, ctx: RunContext[Any]) -> "SubAgent":
-        return SubAgent()
-
-    async def before_node_run(self, ctx: RunContext[Any], *, node: "AgentNode[Any]") -> "AgentNode[Any]":
-        # The run makes its own list of messages in its first node, so the context of `wrap_run` never has it.
-        self._messages = ctx.messages
-        return node
-
-    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        try:
-            return await handler()
-        finally:
-            if delegation := _DELEGATION.get():
-                await delegation.record(ctx.agent.name if ctx.agent else None, self._messages, ctx.run_id)
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        if isinstance(captured := _messages_ctx_var.get(None), _EveryRun) and ctx.agent:
+            captured.names[ctx.run_id] = ctx.agent.name
 
 
 @asynccontextmanager
 async def recording_sub_agents(recorder: TurnRecorder, tool: str) -> AsyncIterator[None]:
-    delegation = _Delegation(recorder, tool)
-    token = _DELEGATION.set(delegation)
-    with capture_run_messages() as messages:
-        try:
-            yield
-        finally:
-            _DELEGATION.reset(token)
-            if messages:
-                await delegation.record(None, messages, messages[-1].run_id)
+    captured: Any = _EveryRun()
+    token = _messages_ctx_var.set(captured)
+    try:
+        yield
+    finally:
+        _messages_ctx_var.reset(token)
+        for messages in filter(None, captured.runs):
+            recorder.add_prose_tool(tool)
+            # Only the run's own messages count: a result in the history that it was given is old news.
+            run_id = messages[-1].run_id
+            own = [message for message in messages if message.run_id == run_id]
+            for message in own:
+                if isinstance(message, ModelResponse):
+                    recorder.meter.add(usage_in(message))
+            for call, result in _answered_calls(own):
+                agent = captured.names.get(run_id) or tool
+                await drive(recorder.sub_agent_answered(agent, call, result.content, failed=result.failed))
 
 
 def _answered_calls(messages: Sequence[ModelMessage]) -> Iterator[tuple[ToolCalled, ToolAnswered]]:
