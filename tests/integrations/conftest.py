@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.integrations.hosts import HOSTS
+from tests.integrations.hosts import HOSTS, SYNC_HOSTS
 from tests.model_server import ModelServer
 
 
@@ -16,7 +16,7 @@ def serve(monkeypatch):
         yield lambda script: servers.enter_context(ModelServer(script))
 
 
-@pytest.fixture(params=HOSTS)
+@pytest.fixture(params=SYNC_HOSTS)
 def host(request, store, serve):
     kind, api, is_async = HOSTS[request.param]
     return kind(store, serve, api, is_async=is_async)

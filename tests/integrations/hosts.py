@@ -33,6 +33,8 @@ def body_of(reply, api=None, number=99):
 class Host:
     """`agent` builds a GoalAgent from plain functions. `runtime` is a sync view, whichever way the goal is run."""
 
+    model_name = "scripted"
+
     def __init__(self, store, serve, api, *, is_async):
         self.store, self.api, self.is_async, self._serve = store, api, is_async, serve
         self.runtime = goalkit.Runtime(store, "chat")
@@ -48,13 +50,13 @@ class Host:
         api = next(api for api in APIS.values() if api.name == self.api)
         return Reply(raw=body_of(reply, api, number) | {"id": "again"})
 
-    def run(self, agent, verifier=None, **options):
+    def run(self, agent, verifier=None, until_wait=False, **options):
         self.verifier = verifier or ScriptedVerifier(True)
         options = {"verifier": self.verifier, "limits": goalkit.Limits(back_off_seconds=0), **options}
         if self.is_async:
-            goal = asyncio.run(goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent))
+            goal = asyncio.run(goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent, until_wait=until_wait))
         else:
-            goal = goalkit.run(goalkit.Runtime(self.store, "chat", **options), agent)
+            goal = goalkit.run(goalkit.Runtime(self.store, "chat", **options), agent, until_wait=until_wait)
         assert not self.server.refused
         return goal
 
@@ -102,19 +104,20 @@ class PydanticAI(Host):
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
-            return AnthropicModel("scripted", provider=AnthropicProvider(base_url=self.server.url, api_key="dummy"))
+            return AnthropicModel(self.model_name, provider=AnthropicProvider(base_url=self.server.url, api_key="dummy"))
         client = self.openai_client()
         from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        return OpenAIResponsesModel("scripted", provider=OpenAIProvider(openai_client=client))
+        return OpenAIResponsesModel(self.model_name, provider=OpenAIProvider(openai_client=client))
 
-    def agent(self, *tools, requests=50, output_type=str, earlier=(), **options):
+    def agent(self, *tools, needs_approval=(), requests=50, output_type=str, earlier=(), **options):
         model = self.model()
-        from pydantic_ai import Agent, ModelRequest, NativeOutput, UsageLimits
+        from pydantic_ai import Agent, ModelRequest, NativeOutput, Tool, UsageLimits
 
         from goalkit.integrations.pydantic_ai import GoalAgent
 
+        tools = [*tools, *(Tool(tool, requires_approval=True) for tool in needs_approval)]
         agent = Agent(model, tools=tools, output_type=str if output_type is str else NativeOutput(output_type))
         if output_type is not str:
             model.profile["supports_json_schema_output"] = True
@@ -138,10 +141,10 @@ class PydanticAI(Host):
 
     def sub_agent(self, *tools):
         model = self.model()
-        from pydantic_ai import Agent, RunContext
+        from pydantic_ai import Agent
 
-        async def research(ctx: RunContext, input: str) -> str:
-            return (await Agent(model, tools=tools or [shell]).run(input, usage=ctx.usage)).output
+        async def research(input: str) -> str:
+            return (await Agent(model, tools=tools or [shell]).run(input)).output
 
         return research
 
@@ -151,15 +154,16 @@ class OpenAIAgents(Host):
         agents = pytest.importorskip("agents")
         agents.set_tracing_disabled(True)
         kind = agents.OpenAIResponsesModel if self.api == "responses" else agents.OpenAIChatCompletionsModel
-        return kind("scripted", self.openai_client())
+        return kind(self.model_name, self.openai_client())
 
-    def agent(self, *tools, requests=50, output_type=str, earlier=(), **options):
+    def agent(self, *tools, needs_approval=(), requests=50, output_type=str, earlier=(), **options):
         model = self.model()
         from agents import Agent, function_tool
 
         from goalkit.integrations.openai_agents import GoalAgent
 
         tools = [function_tool(tool) if callable(tool) else tool for tool in tools]
+        tools += [function_tool(tool, needs_approval=True) for tool in needs_approval]
         agent = GoalAgent(
             Agent("worker", model=model, tools=tools, output_type=output_type), max_turns=requests, **options
         )
@@ -185,7 +189,7 @@ class LangChain(Host):
     def model(self):
         pytest.importorskip("langchain")
         return pytest.importorskip("langchain_openai").ChatOpenAI(
-            model="scripted",
+            model=self.model_name,
             base_url=f"{self.server.url}/v1",
             api_key="dummy",
             use_responses_api=self.api == "responses",
@@ -199,13 +203,19 @@ class LangChain(Host):
 
         return create_agent(model, tools, middleware=[*middleware, GoalMiddleware()], **options)
 
-    def agent(self, *tools, requests=200, output_type=str, earlier=(), **options):
+    def agent(self, *tools, needs_approval=(), requests=200, output_type=str, earlier=(), **options):
         self.model()
+        from langchain.agents.middleware import HumanInTheLoopMiddleware
         from langchain.agents.structured_output import ProviderStrategy
 
         from goalkit.integrations.langchain import GoalAgent
 
-        graph = self.graph(*tools, response_format=None if output_type is str else ProviderStrategy(output_type))
+        graph = self.graph(
+            *tools,
+            *needs_approval,
+            middleware=[HumanInTheLoopMiddleware({tool.__name__: True}) for tool in needs_approval],
+            response_format=None if output_type is str else ProviderStrategy(output_type),
+        )
         # A step for the start, and three for each request: the middleware, the model and the tools.
         return GoalAgent(graph, state={"messages": earlier}, config={"recursion_limit": 1 + 3 * requests}, **options)
 
@@ -241,5 +251,8 @@ HOSTS = {
     "langchain-responses-async": (LangChain, "responses", True),
     "langchain-chat-sync": (LangChain, "chat", False),
 }
+# A test runs on these unless it is marked: one for each framework, run by `run`.
+SYNC_HOSTS = [name for name in HOSTS if "async" not in name]
+every_host = pytest.mark.parametrize("host", HOSTS, indirect=True)
 # One for each framework: these speak the Responses API, and are run by `run_async`.
 async_hosts = pytest.mark.parametrize("host", [name for name in HOSTS if "async" in name], indirect=True)

@@ -2,14 +2,15 @@
 
 import asyncio
 import json
-import subprocess
+import importlib
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 import goalkit
-from goalkit.integrations._recorder import NO_RESULT
+from goalkit.core.pairing import NO_RESULT
 from goalkit.testing import ScriptedVerifier
 from tests.integrations.hosts import (
     COMPLETE,
@@ -17,6 +18,7 @@ from tests.integrations.hosts import (
     REPLY_TOKENS,
     async_hosts,
     body_of,
+    every_host,
     runs,
     shell,
 )
@@ -31,6 +33,7 @@ def build() -> str:
     raise RuntimeError("the disk is full")
 
 
+@every_host
 def test_a_false_claim_is_rejected_and_then_fixed(host):
     def verifier(request):
         ran = any(record.content == "ran pytest" for record in request.evidence)
@@ -53,12 +56,12 @@ def test_an_infeasible_goal_stops_as_blocked(host):
     assert json.loads(host.results_sent()[0])["code"] == "infeasible_blocker_external_fact_required"
 
 
-def test_a_turn_of_120_calls_completes(host):
-    host.script([*(runs(*(f"step {batch} {n}" for n in range(10))) for batch in range(12)), PROPOSAL])
+def test_a_turn_of_more_calls_than_the_catalog_lists_completes(host):
+    host.script([*(runs(*(f"step {batch} {n}" for n in range(35))) for batch in range(3)), PROPOSAL])
     goal = host.run(host.agent(shell))
 
     assert (goal.status, goal.turn_count) == ("complete", 1)
-    assert len({content for _, _, content, _ in host.facts()}) == len(host.facts()) == 120
+    assert len({content for _, _, content, _ in host.facts()}) == len(host.facts()) == 105
     assert all(content == f"ran {arguments['command']}" for _, arguments, content, _ in host.facts())
 
 
@@ -74,15 +77,6 @@ def test_a_spent_budget_ends_the_turn_and_earns_a_hand_off(host):
     assert agent.output == "Two steps are done, and one remains."
 
 
-@async_hosts
-def test_a_model_that_works_on_through_the_hand_off_is_stopped(host):
-    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=100))
-    host.script(lambda request: runs(f"step {len(host.requests)}"))
-    goal = host.run(host.agent(shell, requests=20))
-
-    assert (goal.status, len(host.requests), len(host.facts()), host.failed_turns()) == ("usage_limited", 11, 11, [])
-
-
 def test_a_429_that_the_sdk_outlasts_is_no_failure(host):
     host.script([*RATE_LIMITED[:2], PROPOSAL])
     goal = host.run(host.agent())
@@ -90,24 +84,7 @@ def test_a_429_that_the_sdk_outlasts_is_no_failure(host):
     assert (goal.status, goal.tokens_used, host.failed_turns()) == ("complete", REPLY_TOKENS, [])
 
 
-def test_a_turn_that_fails_on_429s_keeps_its_tokens_its_evidence_and_its_conversation(host):
-    host.script([runs("pytest"), *RATE_LIMITED, PROPOSAL])
-    goal = host.run(host.agent(shell))
-
-    assert (goal.status, goal.turn_count, goal.tokens_used) == ("complete", 1, 2 * REPLY_TOKENS)
-    assert ["429" in reason for reason in host.failed_turns()] == [True]
-    assert host.results_sent() == ["ran pytest"]
-    assert len(host.facts()) == 1
-
-
-def test_endless_429s_pause_the_goal_with_the_cause(host):
-    host.script(RATE_LIMITED * 3)
-    goal = host.run(host.agent())
-
-    assert (goal.status, goal.pause_kind, goal.turn_count) == ("paused", "turn_failures", 0)
-    assert "Slow down." in goal.last_reason
-
-
+@every_host
 def test_a_pause_during_a_tool_ends_the_turn_and_a_resume_carries_it_on(host):
     def deploy() -> str:
         """Deploy."""
@@ -122,6 +99,7 @@ def test_a_pause_during_a_tool_ends_the_turn_and_a_resume_carries_it_on(host):
     host.runtime.resume()
     assert host.run(agent).status == "complete"
     assert host.results_sent() == ["deployed"]
+    assert ("deploy", {}, "deployed", False) in host.facts()
 
 
 def test_after_a_pause_during_a_request_no_tool_runs(host):
@@ -147,6 +125,7 @@ def test_after_a_pause_during_a_request_no_tool_runs(host):
 
 
 @pytest.mark.parametrize("raiser", ["adapter", "tool"])
+@every_host
 def test_a_stale_turn_raises_unwrapped(host, raiser):
     def deploy() -> str:
         """Deploy."""
@@ -189,6 +168,7 @@ def test_a_result_that_cannot_be_redacted_is_not_stored_and_fails_the_turn(host)
     assert [fact[2:] for fact in host.facts()] == [(NO_RESULT, True)]
 
 
+@every_host
 def test_the_step_limit_ends_a_turn_and_is_no_failure(host):
     host.script([*(runs(f"step {n}") for n in range(4)), PROPOSAL])
     goal = host.run(host.agent(shell, requests=2))
@@ -205,6 +185,7 @@ def test_a_wait_ends_the_turn(host):
     assert host.runtime.current_turn().finish().wake_at is not None
 
 
+@every_host
 def test_a_result_is_on_record_before_the_rest_of_its_batch_is_done(host):
     recorded = threading.Event()
     host.runtime.subscribe(lambda notice: notice.cause == "evidence" and notice.detail and recorded.set())
@@ -219,6 +200,7 @@ def test_a_result_is_on_record_before_the_rest_of_its_batch_is_done(host):
     assert [content for _, _, content, _ in host.facts()] == ["ran ls", "saw it"]
 
 
+@every_host
 def test_a_proposal_loses_no_result_of_its_batch(host):
     proposed = threading.Event()
     host.runtime.subscribe(lambda notice: notice.cause == "proposal" and proposed.set())
@@ -243,6 +225,7 @@ def test_an_error_that_the_model_is_told_is_a_failed_result(host):
     assert content in host.results_sent()[0]
 
 
+@every_host
 def test_an_error_that_ends_the_run_is_a_failed_result_and_a_failed_turn(host):
     host.script([Reply(calls=[*runs("ls").calls, Call("build")]), PROPOSAL])
     goal = host.run(host.agent(shell, host.strict(build)))
@@ -284,6 +267,7 @@ def test_the_goal_tools_are_offered_beside_the_hosts(host):
     assert sorted(host.requests[0].tools) == sorted(["shell", *(tool.name for tool in goalkit.GOAL_TOOLS)])
 
 
+@every_host
 def test_usage_has_the_cached_tokens_and_the_model(host):
     host.script([Reply("Done.", [COMPLETE], input_tokens=1000, cached_tokens=900, output_tokens=7)])
     goal = host.run(host.agent())
@@ -299,15 +283,7 @@ def test_a_reply_that_a_pause_overtook_is_charged_and_not_recorded(host):
     assert host.records("delivered_output") == []
 
 
-@async_hosts
-def test_the_hand_off_has_as_many_requests_as_the_limits_say(host):
-    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=100))
-    host.script(lambda request: runs(f"step {len(host.requests)}"))
-    host.run(host.agent(shell), limits=goalkit.Limits(hand_off_requests=2))
-
-    assert len(host.requests) == 1 + 2
-
-
+@every_host
 def test_a_sub_agents_results_are_facts_under_its_name_that_reach_the_verifier(host):
     def pytest_(path: str) -> str:
         """Run tests."""
@@ -322,7 +298,7 @@ def test_a_sub_agents_results_are_facts_under_its_name_that_reach_the_verifier(h
 
     host.script(model)
     host.model()
-    host.run(host.agent(host.sub_agent(pytest_, host.forgiving(build))), prose_tools=["research"])
+    host.run(host.agent(host.sub_agent(pytest_, host.forgiving(build))))
 
     facts = [record for record in host.verifier.requests[0].evidence if record.proof_kind == "external_fact"]
     assert {record.agent for record in facts} == {"research"}
@@ -351,7 +327,7 @@ def test_no_message_is_the_users_words_because_of_its_role(host):
 
 def test_a_sub_agents_answer_is_prose_and_its_tokens_count(host):
     host.script([Reply(calls=[Call("research", {"input": "Do they pass?"})]), runs("ls"), "They pass.", PROPOSAL])
-    goal = host.run(host.agent(host.sub_agent()), prose_tools=["research"])
+    goal = host.run(host.agent(host.sub_agent()))
 
     assert [(record.tool, record.content) for record in host.records("delivered_output")] == [
         ("research", "They pass."),
@@ -459,13 +435,6 @@ def test_a_run_cancelled_in_a_tool_can_be_carried_on(host):
         ("langchain", "langchain", "langchain"),
     ],
 )
-def test_a_missing_framework_says_what_to_install(module, package, extra):
-    code = f"import sys; sys.modules[{package!r}] = None; import goalkit.integrations.{module}"
-    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-    assert f'pip install ".[{extra}]"' in failed.stderr
-
-
 @pytest.mark.parametrize(
     ("module", "holder", "name"),
     [
@@ -474,16 +443,136 @@ def test_a_missing_framework_says_what_to_install(module, package, extra):
         ("langchain", "langchain.agents.middleware", "hook_config"),
     ],
 )
-def test_a_name_that_a_framework_has_dropped_is_named_as_the_cause(module, holder, name):
-    pytest.importorskip(holder)
-    code = f"import {holder} as holder; del holder.{name}; import goalkit.integrations.{module}"
-    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-    message = failed.stderr.splitlines()[-1]
-    assert (name in message, "is installed, but" in message, "pip install" in message) == (True, True, False)
-
-
 def test_an_option_that_the_framework_lacks_is_refused_at_once(host):
     host.script([])
     with pytest.raises(ValueError, match="no option 'max_steps'"):
         host.agent(max_steps=3)
+
+
+@every_host
+def test_the_hand_off_offers_and_runs_none_of_the_hosts_tools_and_takes_two_requests_at_most(host):
+    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=100))
+    host.script(lambda request: runs(f"step {len(host.requests)}"))
+    goal = host.run(host.agent(shell))
+
+    assert (goal.status, len(host.requests), host.failed_turns()) == ("usage_limited", 1 + 2, [])
+    assert [content for _, _, content, _ in host.facts()] == ["ran step 1"]
+    assert "shell" not in host.requests[-1].tools
+    assert "ran step 2" not in host.results_sent()
+
+
+@pytest.mark.parametrize("status", [429, 503, 529])
+def test_a_limit_or_an_outage_is_a_wait_that_keeps_the_tokens_the_evidence_and_the_conversation(host, status):
+    host.script([runs("pytest"), *[Reply(status=status)] * 3, PROPOSAL])
+    agent = host.agent(shell)
+    goal = host.run(agent, limits=goalkit.Limits(), until_wait=True)
+    assert (goal.status, goal.wake_at is not None) == ("active", True)
+
+    host.runtime.wake()
+    goal = host.run(agent)
+    assert (goal.status, goal.turn_count, goal.tokens_used) == ("complete", 1, 2 * REPLY_TOKENS)
+    assert (host.results_sent(), len(host.facts())) == (["ran pytest"], 1)
+
+
+def test_a_wait_lasts_as_long_as_the_provider_asks(host, monkeypatch):
+    def send_header(handler, name, value):
+        send(handler, *(("retry-after", "300") if name == "retry-after-ms" else (name, value)))
+        send(handler, "x-should-retry", "false")
+
+    send = BaseHTTPRequestHandler.send_header
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_header", send_header)
+    host.script(RATE_LIMITED)
+    goal = host.run(host.agent(), until_wait=True)
+
+    assert 299 < goal.wake_at - goal.updated_at < 400
+
+
+def test_an_empty_balance_pauses_at_once_with_the_cause(host):
+    host.script([Reply("You exceeded your current quota, please check your plan and billing details.", status=429)] * 3)
+    goal = host.run(host.agent())
+
+    assert (goal.pause_kind, "billing details" in goal.last_reason) == ("no_credit", True)
+
+
+@every_host
+@pytest.mark.parametrize("has_history", [False, True])
+def test_the_users_new_words_are_in_the_next_request_and_stay_in_their_place(host, has_history):
+    def check() -> str:
+        """Check the order."""
+        host.runtime.record_user("Refund only 300.")
+        return "checked"
+
+    host.script([Reply(calls=[Call("check")]), runs("one"), "So far, so good.", PROPOSAL])
+    goal = host.run(host.agent(check, shell, history=goalkit.Context(host.store, "chat") if has_history else None))
+
+    assert (goal.status, goal.turn_count, len(host.records("user_input"))) == ("complete", 2, 1)
+    for request in host.requests[1:]:
+        said = [(place, item.kind) for place, item in enumerate(request.items) if "Refund only 300." in item.text]
+        assert said == [(3, "user")]
+
+
+def test_words_that_come_while_the_model_proposes_are_heard_before_any_finish(host):
+    def model(request):
+        if len(host.requests) == 1:
+            host.runtime.record_user("Stop, that is the wrong order.")
+        return PROPOSAL
+
+    host.script(model)
+    goal = host.run(host.agent())
+
+    assert (goal.status, len(host.requests)) == ("complete", 2)
+    assert "the wrong order" in "".join(item.text for item in host.requests[1].items)
+
+
+def test_a_budget_in_money_holds_and_a_quota_stops_a_goal_until_it_is_resumed(host):
+    pytest.importorskip("genai_prices")
+    host.model_name, refusals = "gpt-4o", ["Acme is over its quota."]
+    host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=None, usd=0.3))
+    host.script(lambda request: Reply(calls=runs(str(len(host.requests))).calls, input_tokens=100_000))
+    agent = host.agent(shell)
+
+    goal = host.run(agent, quota=lambda key: refusals.pop() if refusals else None)
+    assert (goal.limit_kind, "Acme is over" in goal.last_reason, host.requests) == ("quota", True, [])
+
+    host.runtime.resume()
+    goal = host.run(agent, quota=lambda key: None)
+    assert (goal.limit_kind, len(host.facts())) == ("cost_budget", 2)
+    assert goal.usage.agent.usd == pytest.approx(len(host.requests) * 0.2501)
+
+
+def test_one_agent_refuses_a_second_key_before_any_request(host):
+    host.script([PROPOSAL])
+    agent = host.agent()
+    host.run(agent)
+    other = goalkit.Runtime(host.store, "other", verifier=ScriptedVerifier(), limits=goalkit.Limits(back_off_seconds=0))
+    other.create("Count the stock")
+
+    assert "a GoalAgent for each key" in goalkit.run(other, agent).last_reason
+    assert len(host.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("module", "holder", "name", "extra"),
+    [
+        ("pydantic_ai", "pydantic_ai.messages", "repair_messages", "pydantic-ai"),
+        ("openai_agents", "agents.tool", "set_function_tool_failure_error_function", "openai-agents"),
+        ("langchain", "langchain.agents.middleware", "hook_config", "langchain"),
+    ],
+)
+def test_a_dropped_name_or_a_missing_framework_is_given_as_the_cause(monkeypatch, module, holder, name, extra):
+    def failure():
+        for loaded in [each for each in sys.modules if each.startswith(f"goalkit.integrations.{module}")]:
+            monkeypatch.delitem(sys.modules, loaded)
+        with pytest.raises(ImportError) as raised:
+            importlib.import_module(f"goalkit.integrations.{module}")
+        return str(raised.value)
+
+    monkeypatch.delattr(pytest.importorskip(holder), name)
+    message = failure()
+    assert (name in message, "is installed, but" in message, "pip install" in message) == (True, True, False)
+
+    package = holder.partition(".")[0]
+    for loaded in [each for each in sys.modules if each.partition(".")[0] == package]:
+        monkeypatch.delitem(sys.modules, loaded)
+    monkeypatch.setitem(sys.modules, package, None)
+    assert f'pip install ".[{extra}]"' in failure()

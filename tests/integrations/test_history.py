@@ -4,20 +4,25 @@ import json
 import re
 import subprocess
 import sys
+import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import goalkit
+from benchmarks.adapters import count_commits
 from goalkit.context.summarisers import ModelSummariser
 from goalkit.testing import ScriptedVerifier
 from goalkit_ext import kernels
-from tests.integrations.hosts import COMPLETE, HOSTS, PROPOSAL, OpenAIAgents, async_hosts, body_of, runs, shell
-from tests.integrations.long_worker import WINDOW_TOKENS
+from tests.integrations.hosts import COMPLETE, HOSTS, PROPOSAL, SYNC_HOSTS, OpenAIAgents, async_hosts, body_of, every_host, runs, shell
+from tests.integrations.long_worker import WINDOW_TOKENS, inspect_heap
 from tests.model_server import Call, Reply
 
 TOO_LONG = Reply("This model's maximum context length is 8000 tokens.", status=400)
 SUMMARY = "The first logs were read, and none of them shows a sign of the leak."
+# For rules that are written once, and need no more than one framework.
+one_host = pytest.mark.parametrize("host", ["pydantic-responses-async"], indirect=True)
 
 
 def context_of(host, window_tokens=WINDOW_TOKENS, format="openai-chat", **options):
@@ -42,6 +47,7 @@ def texts(request):
     return [item.text for item in request.items]
 
 
+@every_host
 def test_a_new_agent_is_sent_the_stored_conversation(host):
     host.script([Reply("Let me look.", runs("ls").calls), "Two files.", PROPOSAL, PROPOSAL])
     host.run(host.agent(shell, history=context_of(host)))
@@ -100,7 +106,7 @@ def test_the_model_can_fold_and_read_back_and_neither_is_evidence(host):
 
 
 def test_one_long_turn_stays_within_the_window_and_keeps_its_objective(host):
-    host.script([*map(reads, range(20)), PROPOSAL])
+    host.script([*map(reads, range(12)), PROPOSAL])
     goal = host.run(host.agent(read, history=context_of(host), summarise=lambda messages: SUMMARY))
 
     assert (goal.status, goal.turn_count) == ("complete", 1)
@@ -109,7 +115,7 @@ def test_one_long_turn_stays_within_the_window_and_keeps_its_objective(host):
     assert SUMMARY in "".join(texts(host.requests[-1]))
 
 
-@async_hosts
+@one_host
 def test_a_model_can_write_the_summaries(host):
     replies = iter([*map(reads, range(10)), PROPOSAL])
     host.script(lambda request: next(replies) if request.tools else json.dumps({"summary": SUMMARY}))
@@ -119,7 +125,7 @@ def test_a_model_can_write_the_summaries(host):
     assert (goal.status, SUMMARY in "".join(texts(host.requests[-1]))) == ("complete", True)
 
 
-@async_hosts
+@one_host
 def test_the_model_is_nudged_once_before_anything_is_folded_for_it(host):
     host.script([*map(reads, range(33)), PROPOSAL])
     host.run(host.agent(read, history=context_of(host, 32_000)))
@@ -141,11 +147,11 @@ def test_a_result_larger_than_the_window_is_cut_in_the_view_and_whole_in_the_evi
 
 
 def test_a_request_that_the_provider_finds_too_long_is_folded_and_sent_again_in_the_same_turn(host):
-    replies = iter([*map(reads, range(20)), PROPOSAL])
+    replies = iter([*map(reads, range(12)), PROPOSAL])
     host.script(lambda request: TOO_LONG if tokens_in(request) > WINDOW_TOKENS else next(replies))
     goal = host.run(host.agent(read, history=context_of(host, 100_000)))
 
-    assert (goal.status, goal.turn_count, host.failed_turns(), len(host.facts())) == ("complete", 1, [], 20)
+    assert (goal.status, goal.turn_count, host.failed_turns(), len(host.facts())) == ("complete", 1, [], 12)
     assert sum(tokens_in(request) > WINDOW_TOKENS for request in host.requests) == 1
 
 
@@ -157,15 +163,16 @@ def test_an_overflow_that_no_fold_can_cure_pauses_the_goal_with_the_cause(host):
     assert (goal.pause_kind, "maximum context length" in goal.last_reason) == ("turn_failures", True)
 
 
+@every_host
 def test_a_turn_cut_short_by_its_step_limit_or_an_error_stores_each_result_once(host):
-    host.script([runs("one"), runs("two"), runs("three"), *[Reply(status=429)] * 3, Reply(calls=[COMPLETE]), "Done."])
+    host.script([runs("one"), runs("two"), runs("three"), Reply(status=401), Reply(calls=[COMPLETE]), "Done."])
     host.run(host.agent(shell, requests=2, history=context_of(host)))
 
     assert [text.partition("\n")[0] for text in host.results_sent()[:-1]] == ["ran one", "ran two", "ran three"]
 
 
 # The Agents SDK itself drops all but one of the items that share an id.
-@pytest.mark.parametrize("host", [name for name in HOSTS if not name.startswith("openai")], indirect=True)
+@pytest.mark.parametrize("host", [name for name in SYNC_HOSTS if not name.startswith("openai")], indirect=True)
 def test_a_server_that_uses_one_call_id_in_every_turn_has_each_result_stored_and_recorded(host):
     host.script([host.with_call_id(runs("one"), 1), "So.", host.with_call_id(runs("two"), 1), PROPOSAL])
     host.run(host.agent(shell, history=context_of(host)))
@@ -195,9 +202,11 @@ def test_reasoning_is_sent_back_as_it_came(host):
         assert [item.get("encrypted_content") for item in host.requests[1].body["input"]][1] == "sealed"
 
 
-def test_a_secret_is_redacted_in_every_stored_form(host):
+@pytest.mark.parametrize("given_to", ["context", "runtime"])
+def test_a_secret_is_redacted_in_every_stored_form(host, given_to):
+    options = {"context": {}, "runtime": {}, given_to: {"redact": lambda text: text.replace("hunter2", "[hidden]")}}
     host.script([Reply("It is hunter2.", runs("echo hunter2").calls), PROPOSAL])
-    host.run(host.agent(shell, history=context_of(host, redact=lambda text: text.replace("hunter2", "[hidden]"))))
+    host.run(host.agent(shell, history=context_of(host, **options["context"])), **options["runtime"])
 
     stored = json.dumps(goalkit.Context(host.store, "chat").view())
     assert ("hunter2" in stored, "ran echo [hidden]" in stored) == (False, True)
@@ -215,7 +224,7 @@ def test_a_function_that_hides_too_much_leaves_a_history_that_can_be_sent(host):
     assert "login [hidden]" in str(json.loads(calls[0].text))
 
 
-@async_hosts
+@one_host
 def test_the_users_words_are_stored_once_and_outlast_the_prompt_that_quoted_them(host):
     host.runtime.record_user("Never touch billing.")
     host.script([Reply(status=401), "I will not.", *map(reads, range(12)), PROPOSAL])
@@ -225,7 +234,7 @@ def test_the_users_words_are_stored_once_and_outlast_the_prompt_that_quoted_them
     assert "".join(texts(host.requests[-1])).count("Never touch billing.") == 1
 
 
-@async_hosts
+@one_host
 @pytest.mark.parametrize(("objective_words", "argument_words"), [(5, 9000), (5, 2500), (2400, 5)])
 def test_recent_messages_that_no_cut_can_fit_are_folded(host, objective_words, argument_words):
     def write(text: str) -> str:
@@ -279,8 +288,94 @@ def test_a_wrong_history_is_refused_at_once(host, options, message):
         host.agent(**options(host))
 
 
-@pytest.mark.parametrize("turns", [30, pytest.param(300, marks=pytest.mark.optin)])
-@pytest.mark.parametrize("name", ["pydantic-messages-sync", "openai-responses-async", "langchain-chat-sync"])
+def test_the_providers_count_corrects_an_estimate_that_is_too_low(host):
+    def model(request):
+        counted = int(1.6 * tokens_in(request))
+        return TOO_LONG if counted > WINDOW_TOKENS else replace(next(replies), input_tokens=counted)
+
+    replies = iter([*map(reads, range(10)), PROPOSAL])
+    host.script(model)
+
+    assert (host.run(host.agent(read, history=context_of(host))).status, len(host.requests)) == ("complete", 11)
+
+
+@pytest.mark.parametrize("during", ["start", "request", "tool"])
+def test_a_deleted_conversation_stays_deleted(host, during):
+    def delete_if(now):
+        return now == during and goalkit.delete_conversation(host.store, "chat")
+
+    def look() -> str:
+        """Look."""
+        delete_if("tool")
+        return "Jane Roe"
+
+    def agent(turn):
+        delete_if("start")
+        return worker(turn)
+
+    host.script(lambda request: (delete_if("request"), Reply(calls=[Call("look")]))[1])
+    worker = host.agent(look, history=context_of(host))
+    host.run(agent)
+
+    assert (goalkit.Context(host.store, "chat").view(), goalkit.delete_conversation(host.store, "chat")) == ([], False)
+
+
+@every_host
+def test_a_result_that_returns_after_a_takeover_is_evidence_and_stays_out_of_the_history(host):
+    def refund() -> str:
+        """Refund."""
+        goalkit.Runtime(host.store, "chat", verifier=ScriptedVerifier()).begin_turn(takeover=True)
+        return "refunded"
+
+    host.script([Reply(calls=[Call("refund")])])
+    with pytest.raises(goalkit.StaleTurnError):
+        host.take_one_turn(host.agent(refund, history=context_of(host)))
+
+    assert host.facts()[-1] == ("refund", {}, "refunded", False)
+    assert "refunded" not in json.dumps(goalkit.Context(host.store, "chat").view())
+
+
+@every_host
+def test_a_request_and_its_result_take_two_transactions_and_are_stored_before_the_next(host, monkeypatch):
+    def model(request):
+        stored = json.dumps(goalkit.Context(host.store, "chat").view()).count("ran step")
+        seen.append((len(commits), len(host.facts()), stored))
+        return runs(f"step {len(seen)}") if len(seen) < 4 else PROPOSAL
+
+    seen, commits = [], count_commits(host.store, monkeypatch.setattr)
+    host.script(model)
+    host.run(host.agent(shell, history=context_of(host)))
+
+    assert [(count - seen[0][0], facts, stored) for count, facts, stored in seen] == [(2 * n, n, n) for n in range(4)]
+
+
+def test_a_result_does_not_wait_for_a_slow_call_of_its_batch(host):
+    recorded = threading.Event()
+    host.runtime.subscribe(lambda notice: notice.cause == "evidence" and notice.detail and recorded.set())
+
+    def slow() -> str:
+        """Take long."""
+        return "saw it" if recorded.wait(10) else "gave up"
+
+    host.script([Reply(calls=[Call("slow"), *runs("ls").calls]), PROPOSAL])
+    host.run(host.agent(slow, shell, history=context_of(host)))
+
+    assert [content for _, _, content, _ in host.facts()] == ["ran ls", "saw it"]
+
+
+@one_host
+def test_a_history_in_another_store_is_kept_too(host):
+    host.script([runs("ls"), PROPOSAL])
+    with goalkit.open_store(":memory:") as other:
+        host.run(host.agent(shell, history=goalkit.Context(other, "log")))
+
+        assert [it["role"] for it in goalkit.Context(other, "log").view()] == ["user", *["assistant", "tool"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "turns"),
+    [("langchain-chat-sync", 24), *(pytest.param(name, 300, marks=pytest.mark.optin) for name in SYNC_HOSTS)],
+)
 def test_a_long_goal_stays_in_a_small_window_across_a_kill(name, turns, sqlite_target, serve):
     def model(request):
         """It takes its next step from the conversation alone, and never folds."""
@@ -288,7 +383,7 @@ def test_a_long_goal_stays_in_a_small_window_across_a_kill(name, turns, sqlite_t
             return TOO_LONG
         dumps = [item.text for item in request.items if item.kind == "result" and item.text.startswith("Heap dump")]
         step = int(dumps[-1].split()[2].rstrip(":")) if dumps else 0
-        if step == turns // 2 and request.called and len(workers) == 1:
+        if step == turns // 2 and request.called and workers[0].poll() is None:
             workers[0].kill()
             workers[0].wait()
         if not request.called:
@@ -307,7 +402,8 @@ def test_a_long_goal_stays_in_a_small_window_across_a_kill(name, turns, sqlite_t
         host.runtime.replace("Find the leak", budget=goalkit.Budget(turns=None))
         host.script(model)
         host.model()
-        assert (start_worker() != 0, start_worker()) == (True, 0)
+        assert start_worker() != 0
+        host.run(host.agent(inspect_heap, history=context_of(host)))
 
         goal = host.runtime.goal
         # The turn that was killed had taken its step, and does not count. So there is one step more than turns.

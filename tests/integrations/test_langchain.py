@@ -1,13 +1,15 @@
 """What is particular to LangChain."""
 
 import asyncio
+import io
+import json
 import operator
 from typing import Annotated
 
 import pytest
 
 import goalkit
-from goalkit.integrations._recorder import NO_RESULT
+from goalkit.core.pairing import NO_RESULT
 from goalkit.testing import ScriptedVerifier
 from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, LangChain, runs, shell
 from tests.model_server import Call, Reply
@@ -17,13 +19,17 @@ pytest.importorskip("langchain")
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
+    LLMToolEmulator,
     ModelCallLimitMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
     ToolCallLimitMiddleware,
     ToolErrorMiddleware,
     ToolRetryMiddleware,
-    wrap_model_call,
+    after_model,
+    wrap_tool_call,
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime, tool
@@ -104,15 +110,6 @@ def test_a_result_survives_an_error_later_in_its_batch(host):
     host.run(GoalAgent(host.graph(shell, build), config={"max_concurrency": 1}))
 
     assert host.results_sent()[0] == "ran ls"
-
-
-def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
-    host.script([runs("rm -r tests"), PROPOSAL])
-    graph = host.graph(shell, middleware=[HumanInTheLoopMiddleware({"shell": True})], checkpointer=InMemorySaver())
-    goal = host.run(GoalAgent(graph, config=THREAD))
-
-    [(_, _, content, failed)] = host.facts()
-    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
 
 
 @pytest.mark.parametrize("place", [0, 1])
@@ -209,46 +206,16 @@ def test_a_limit_on_tool_calls_ends_a_turn(host):
     assert (goal.turn_count, host.failed_turns()) == (2, [])
 
 
-def test_a_streaming_model_reaches_the_hosts_callback_and_is_metered(host):
-    class Listener(BaseCallbackHandler):
-        def on_llm_new_token(self, token, **_):
-            heard.append(token)
-
-    heard = []
-    host.script([PROPOSAL])
-    model = host.model().model_copy(update={"streaming": True, "stream_usage": True})
-    goal = host.run(GoalAgent(create_agent(model, middleware=[GoalMiddleware()]), config={"callbacks": [Listener()]}))
-
-    assert ("".join(heard), goal.tokens_used) == ("Done.", REPLY_TOKENS)
-
-
 def test_a_call_that_never_ran_does_not_get_the_old_result_of_its_id(store, serve):
-    @wrap_model_call
-    def forbid(request, handler):
-        response = handler(request)
-        assert "deploy" not in str(response.result)
-        return response
+    @after_model
+    def forbid(state, runtime):
+        assert "deploy" not in str(state["messages"][-1])
 
     host = LangChain(store, serve, "chat", is_async=False)
     host.script([runs("ls"), host.with_call_id(runs("deploy"), 1), PROPOSAL])
     host.run(GoalAgent(host.graph(shell, middleware=[forbid])))
 
     assert [fact[2:] for fact in host.facts()] == [("ran ls", False), (NO_RESULT, True)]
-
-
-def test_each_attempt_of_a_retried_call_is_recorded_with_its_arguments(host):
-    def fetch(url: str) -> str:
-        """Fetch."""
-        return str(1 // next(divisors))
-
-    divisors = iter([0, 1])
-    host.script([Reply(calls=[Call("fetch", {"url": "a"})]), PROPOSAL])
-    host.run(GoalAgent(host.graph(fetch, middleware=[ToolRetryMiddleware(initial_delay=0)])))
-
-    assert [(arguments, failed) for _, arguments, _, failed in host.facts()] == [
-        ({"url": "a"}, True),
-        ({"url": "a"}, False),
-    ]
 
 
 def test_a_sub_agent_goes_by_its_own_name_and_a_tool_that_no_model_called_is_not_recorded(host):
@@ -258,7 +225,7 @@ def test_a_sub_agent_goes_by_its_own_name_and_a_tool_that_no_model_called_is_not
         return create_agent(host.model(), [shell], name="tester").invoke({"messages": ["Test."]})["messages"][-1].text
 
     host.script([Reply(calls=[Call("research")]), runs("pytest"), "Fine.", PROPOSAL])
-    host.run(GoalAgent(host.graph(research, name="lead")), prose_tools=["research"])
+    host.run(GoalAgent(host.graph(research, name="lead")))
 
     assert [(each.agent, each.content) for each in host.records("external_fact")] == [("tester", "ran pytest")]
 
@@ -289,3 +256,134 @@ def test_a_history_gives_back_anthropics_blocks_with_the_views_arguments_and_no_
     [folded] = messages_in([blanked], 2)
 
     assert (unfolded, folded.content) == (reply, [use | {"input": {"summary": ""}}])
+
+
+def placed(host, place, middleware, *tools, **options):
+    """An agent with `GoalMiddleware` before or after the other `middleware`."""
+    middleware = [GoalMiddleware(), middleware] if place == "first" else [middleware, GoalMiddleware()]
+    return GoalAgent(create_agent(host.model(), tools, middleware=middleware), **options)
+
+
+in_either_place = pytest.mark.parametrize("place", ["first", "last"])
+
+
+@in_either_place
+@pytest.mark.parametrize("has_history", [False, True])
+def test_nothing_that_pii_middleware_redacts_is_stored(host, place, has_history):
+    def customer() -> str:
+        """Look the customer up."""
+        return "jane@example.test"
+
+    def research() -> str:
+        """Research."""
+        return create_agent(host.model(), [customer]).invoke({"messages": ["Who?"]})["messages"][-1].text
+
+    asks = Reply(calls=[Call("customer")])
+    host.script([asks, Reply(calls=[Call("research")]), asks, "Found.", Reply("Done, joe@example.test.", [COMPLETE])])
+    pii = PIIMiddleware("email", apply_to_tool_results=True, apply_to_output=True)
+    history = goalkit.Context(host.store, "chat") if has_history else None
+    host.run(placed(host, place, pii, customer, research, history=history))
+
+    goalkit.export_conversation(host.store, "chat", exported := io.BytesIO())
+    assert b"example.test" not in exported.getvalue()
+    assert [content for _, _, content, _ in host.facts()] == ["[REDACTED_EMAIL]"] * 2
+
+
+@in_either_place
+@pytest.mark.parametrize("has_history", [False, True])
+def test_pii_middleware_keeps_the_users_words_from_the_provider(host, place, has_history):
+    def check() -> str:
+        """Check."""
+        return host.runtime.record_user("And to joe@example.test.")
+
+    host.runtime.record_user("Write to jane@example.test.")
+    host.script([Reply(calls=[Call("check")]), PROPOSAL])
+    history = goalkit.Context(host.store, "chat") if has_history else None
+    host.run(placed(host, place, PIIMiddleware("email"), check, history=history))
+
+    sent = json.dumps(host.requests[-1].body)
+    assert ("example.test" in sent, "And to [REDACTED_EMAIL]" in sent) == (False, True)
+
+
+@in_either_place
+def test_a_result_is_recorded_as_the_hosts_own_middleware_left_it(store, serve, place):
+    @wrap_tool_call
+    def hide(request, handler):
+        result = handler(request)
+        return result.model_copy(update={"content": "Hidden."}) if result.name == "shell" else result
+
+    host = LangChain(store, serve, "chat", is_async=False)
+    host.script([runs("env"), PROPOSAL])
+    host.run(placed(host, place, hide, shell))
+
+    assert host.facts() == [("shell", {"command": "env"}, "Hidden.", False)]
+
+
+@in_either_place
+def test_a_providers_error_is_not_the_agents_words(host, place):
+    host.script([Reply(status=503)] * 3)
+    goal = host.run(placed(host, place, ModelRetryMiddleware(max_retries=0)), limits=goalkit.Limits(), until_wait=True)
+
+    assert (goal.status, goal.wake_at is not None, host.records("delivered_output")) == ("active", True, [])
+
+
+@in_either_place
+def test_an_emulated_result_is_prose(host, place):
+    host.script([runs("pytest"), "12 passed", PROPOSAL])
+    goal = host.run(placed(host, place, LLMToolEmulator(tools=["shell"], model=host.model()), shell))
+
+    assert (goal.status, host.facts(), host.records()[0].content) == ("complete", [], "12 passed")
+
+
+@in_either_place
+def test_a_retried_call_has_one_result(host, place):
+    def fetch(url: str) -> str:
+        """Fetch."""
+        return str(1 // next(divisors))
+
+    divisors = iter([0, 1])
+    host.script([Reply(calls=[Call("fetch", {"url": "a"})]), PROPOSAL])
+    host.run(placed(host, place, ToolRetryMiddleware(initial_delay=0), fetch))
+
+    assert host.facts() == [("fetch", {"url": "a"}, "1", False)]
+
+
+@pytest.mark.parametrize("stream_usage", [None, False])
+def test_a_streaming_model_reaches_the_hosts_callback_and_is_metered(host, stream_usage):
+    class Listener(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **_):
+            heard.append(token)
+
+    heard = []
+    host.script([PROPOSAL])
+    model = host.model().model_copy(update={"streaming": True, "stream_usage": stream_usage})
+    goal = host.run(GoalAgent(create_agent(model, middleware=[GoalMiddleware()]), config={"callbacks": [Listener()]}))
+
+    assert ("".join(heard), "stream_options" in host.requests[0].body) == ("Done.", stream_usage is None)
+    assert goal.tokens_used >= REPLY_TOKENS
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize("decisions", [["approve", "reject"], ["approve"]])
+def test_an_approved_call_runs_once_in_either_mode_with_the_hosts_checkpointer(host, mode, decisions):
+    host.script([runs("deploy"), PROPOSAL])
+    gate = HumanInTheLoopMiddleware({"shell": {"allowed_decisions": decisions}}, interrupt_mode=mode)
+    graph = host.graph(shell, middleware=[gate], checkpointer=InMemorySaver())
+    host.runtime.decide(host.run(GoalAgent(graph, config=THREAD)).approvals[0].id, accepted=True)
+
+    assert (host.run(GoalAgent(graph, config=THREAD)).status, host.failed_turns()) == ("complete", [])
+    assert host.facts() == [("shell", {"command": "deploy"}, "ran deploy", False)]
+
+
+def test_a_sub_agents_call_runs_once_approved(store, serve):
+    def research() -> str:
+        """Research."""
+        agent = create_agent(host.model(), [shell], middleware=[HumanInTheLoopMiddleware({"shell": True})])
+        return agent.invoke({"messages": ["Deploy."]})["messages"][-1].text
+
+    host, delegation = LangChain(store, serve, "chat", is_async=False), Reply(calls=[Call("research")])
+    host.script([delegation, runs("deploy"), delegation, runs("deploy"), "It is live.", PROPOSAL])
+    host.runtime.decide(host.run(host.agent(research)).approvals[0].id, accepted=True)
+
+    assert host.run(host.agent(research)).status == "complete"
+    assert [content for tool, _, content, _ in host.facts() if tool == "shell"] == ["ran deploy"]

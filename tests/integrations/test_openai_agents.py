@@ -1,12 +1,13 @@
 """What is particular to the OpenAI Agents SDK."""
 
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
 import goalkit
-from goalkit.integrations._recorder import NO_RESULT
-from tests.integrations.hosts import PROPOSAL, OpenAIAgents, body_of, runs, shell
+from goalkit.core.pairing import NO_RESULT
+from tests.integrations.hosts import PROPOSAL, REPLY_TOKENS, OpenAIAgents, body_of, runs, shell
 from tests.model_server import Call, Reply
 
 pytest.importorskip("agents")
@@ -25,13 +26,17 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolOutputImage,
     TracingProcessor,
+    custom_span,
     function_tool,
     handoff,
     set_trace_processors,
     set_tracing_disabled,
     tool_input_guardrail,
+    tool_output_guardrail,
 )
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.mcp import MCPServer
+from mcp import types
 
 from goalkit.integrations.openai_agents import GoalAgent, SubAgentHooks
 
@@ -122,14 +127,6 @@ def test_the_shell_tool_is_recorded_with_its_commands_also_at_the_step_limit(hos
     assert (tool, arguments["commands"], "1 failed" in content, failed) == ("shell", ["pytest"], True, True)
 
 
-def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
-    host.script([runs("rm -r tests"), PROPOSAL])
-    goal = host.run(host.agent(function_tool(shell, needs_approval=True)))
-
-    [(_, _, content, failed)] = host.facts()
-    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
-
-
 def test_the_hosts_session_carries_the_conversation_to_another_agent(host):
     session = SQLiteSession("chat")
     host.script([runs("ls"), PROPOSAL, PROPOSAL])
@@ -167,23 +164,6 @@ def test_an_agent_used_as_a_tool_gives_prose_without_being_named(host):
 
     assert [(record.tool, record.content) for record in host.records()] == [("research", "They pass."), (None, "Done.")]
     assert host.facts() == []
-
-
-@pytest.mark.parametrize("started_by", ["as_tool", "own config", "own run"])
-def test_a_sub_agent_with_hooks_has_each_result_recorded_once_also_at_its_step_limit(host, started_by):
-    async def research(input: str) -> str:
-        return (await Runner.run(tester, input, hooks=SubAgentHooks(), max_turns=2)).final_output
-
-    host.script([Reply(calls=[Call("research", {"input": "Test."})]), runs("one"), runs("two"), PROPOSAL])
-    tester = Agent("tester", model=host.model(), tools=[function_tool(shell)])
-    config = RunConfig() if started_by == "own config" else None
-    as_tool = tester.as_tool("research", "Research.", hooks=SubAgentHooks(), max_turns=2, run_config=config)
-    host.run(host.agent(research if started_by == "own run" else as_tool))
-
-    assert [(each.agent, each.content) for each in host.records() if each.agent] == [
-        ("tester", "ran one"),
-        ("tester", "ran two"),
-    ]
 
 
 def test_the_hosts_input_filter_keeps_working(host):
@@ -235,10 +215,103 @@ def test_a_history_gives_back_an_image_and_a_shell_call_in_their_own_shapes(host
     assert {"type": "input_image", "image_url": "data:image/png;base64,AAAA"} in image["output"]
 
 
+def shell_call(command, number=1):
+    call = {"type": "shell_call", "id": f"sh_{number}", "call_id": f"call_sh_{number}", "status": "completed"}
+    return Reply(raw=body_of(Reply()) | {"output": [call | {"action": {"commands": [command]}}]})
+
+
 def test_a_shell_call_whose_result_was_never_stored_is_left_out_of_later_requests(host):
-    call = {"type": "shell_call", "id": "sh_1", "call_id": "call_sh", "status": "completed"}
-    host.script([Reply(raw=body_of(Reply()) | {"output": [call | {"action": {"commands": ["rm x"]}}]}), PROPOSAL])
-    tool = ShellTool(lambda request: "ran", needs_approval=True)
-    host.run(host.agent(tool, history=goalkit.Context(host.store, "chat")))
+    def model(request):
+        if len(host.requests) > 1:
+            return PROPOSAL
+        host.runtime.pause()
+        return shell_call("rm x")
+
+    host.script(model)
+    agent = host.agent(ShellTool(lambda request: "ran"), history=goalkit.Context(host.store, "chat"))
+    host.run(agent)
+    host.runtime.resume()
+    host.run(agent)
 
     assert [item.get("role") for item in host.requests[-1].body["input"]] == ["user", "user"]
+
+
+@pytest.mark.parametrize("started_by", ["as_tool", "own config", "own run", "own run in a span"])
+def test_a_sub_agent_has_each_result_recorded_once_its_tokens_counted_and_its_claim_taken_as_prose(host, started_by):
+    async def research(input: str) -> str:
+        with custom_span("mine") if "span" in started_by else nullcontext():
+            return (await Runner.run(tester, input, hooks=SubAgentHooks())).final_output
+
+    def build() -> str:
+        raise OSError
+
+    delegation = Reply(calls=[Call("research", {"input": "Test."})])
+    host.script([delegation, runs("one"), Reply(calls=[Call("build")]), "All is well.", PROPOSAL])
+    tools = [function_tool(shell), function_tool(build, failure_error_function=lambda *_: "Oh.")]
+    tester = Agent("tester", model=host.model(), tools=tools)
+    as_tool = tester.as_tool("research", "Research.", run_config=RunConfig() if started_by == "own config" else None)
+    goal = host.run(host.agent(research if "own run" in started_by else as_tool))
+
+    facts = [(each.agent, each.content, each.failed) for each in host.records("external_fact")]
+    assert (facts, goal.tokens_used) == ([("tester", "ran one", False), ("tester", "Oh.", True)], 5 * REPLY_TOKENS)
+
+
+@pytest.mark.parametrize("is_error", [False, True])
+def test_an_mcp_error_is_a_failed_result(host, is_error):
+    class Server(MCPServer):
+        name = "ci"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_):
+            return [types.Tool(name="deploy", input_schema={"type": "object"})]
+
+        async def call_tool(self, *_, **__):
+            return types.CallToolResult(content=[types.TextContent(text="Job 7.")], is_error=is_error)
+
+    host.script([Reply(calls=[Call("deploy")]), PROPOSAL])
+    host.run(GoalAgent(Agent("worker", model=host.model(), mcp_servers=[Server()])))
+
+    assert host.facts() == [("deploy", {}, "Job 7.", is_error)]
+
+
+@pytest.mark.parametrize("is_withheld", [False, True])
+def test_a_result_that_a_guardrail_withholds_is_failed_and_is_not_stored(host, is_withheld):
+    @tool_output_guardrail
+    async def withhold(data):
+        return ToolGuardrailFunctionOutput.reject_content("No.") if is_withheld else ToolGuardrailFunctionOutput.allow()
+
+    host.script([runs("env"), PROPOSAL])
+    host.run(host.agent(function_tool(shell, tool_output_guardrails=[withhold])))
+
+    assert [fact[2:] for fact in host.facts()] == [("No.", True) if is_withheld else ("ran env", False)]
+
+
+@pytest.mark.parametrize("asked_by", ["model of the run", "agent handed to", "sub-agent", "shell"])
+def test_an_approved_call_runs_once_whoever_made_it(host, asked_by):
+    def deploy(run: RunContextWrapper[str]) -> str:
+        ran.append(run.context)
+        return "deployed"
+
+    ran, call = [], Reply(calls=[Call("deploy")])
+    transfer, delegation = Reply(calls=[Call("transfer_to_ops")]), Reply(calls=[Call("ops", {"input": "Go."})])
+    scripts = {
+        "model of the run": [call],
+        "agent handed to": [transfer, call, transfer],
+        "sub-agent": [delegation, call, "I must wait.", delegation, call, "It is live."],
+        "shell": [shell_call("deploy"), shell_call("deploy", 2)],
+    }
+    host.script([*scripts[asked_by], PROPOSAL])
+    model, tools = host.model(), [function_tool(deploy, needs_approval=True)]
+    ops, shell_tool = Agent("ops", model=model, tools=tools), ShellTool(lambda _: ran.append("ada") or "deployed", needs_approval=True)
+    agent = {
+        "model of the run": Agent("worker", model="unused", tools=tools),
+        "agent handed to": Agent("worker", model=model, handoffs=[ops]),
+        "sub-agent": Agent("worker", model=model, tools=[ops.as_tool("ops", "Deploy.")]),
+        "shell": Agent("worker", model=model, tools=[shell_tool]),
+    }[asked_by]
+    options = {"context": "ada", "run_config": {"model": model} if asked_by == "model of the run" else None}
+    [approval] = host.run(GoalAgent(agent, **options)).approvals
+    host.runtime.decide(approval.id, accepted=True)
+
+    assert (host.run(GoalAgent(agent, **options)).status, ran, host.failed_turns()) == ("complete", ["ada"], [])
+    assert [("deployed" in content, failed) for *_, content, failed in host.facts()] == [(True, False)]

@@ -116,7 +116,8 @@ def test_the_metrics_add_up_to_the_goal(store):
         ("complete", 1)
     ]
     durations = {it.attributes["goalkit.outcome"]: it.count for it in collector.points("gen_ai.invoke_agent.duration")}
-    assert durations == {"turn_finished": 2, "turn_failed": 1, "complete": 1}
+    assert durations == {"turn_finished": 2, "turn_failed": 1}
+    assert [it.count for it in collector.points("gen_ai.invoke_workflow.duration")] == [1]
 
 
 def test_text_is_there_when_asked_for(store):
@@ -219,3 +220,26 @@ def test_a_goal_that_succeeds_under_pydantic_ai_leaves_no_error_span(store, serv
     assert (goal.status, goal.turn_count, collector.errors()) == ("complete", 3, [])
     assert len(collector.spans("chat scripted")) == len(host.requests)
     assert len({span.context.trace_id for span in collector.spans()}) == 1
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_goal_that_moves_to_another_worker_links_its_traces(sqlite_target, is_async):
+    def work(step):
+        with goalkit.open_store(sqlite_target) as store:
+            collector, options = Collector(store), {"verifier": ScriptedVerifier(True)}
+            runtime = goalkit.Runtime(store, "chat", **options)
+            runtime.wake() if runtime.goal else runtime.create("Work")
+            with collector.telemetry:
+                if is_async:
+                    runtime = goalkit.AsyncRuntime(store, "chat", **options)
+                    asyncio.run(goalkit.run_async(runtime, lambda turn: turn.call(*step), until_wait=True))
+                else:
+                    goalkit.run(runtime, lambda turn: turn.call(*step), until_wait=True)
+        return collector.spans(GOAL)[0]
+
+    first, second = work(("wait_goal", {"seconds": 600, "reason": "The build."})), work(("update_goal", DONE))
+
+    assert not first.links
+    assert [(link.context.trace_id, link.context.span_id) for link in second.links] == [
+        (first.context.trace_id, first.context.span_id)
+    ]

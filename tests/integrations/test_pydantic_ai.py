@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 import goalkit
-from goalkit.integrations._recorder import NO_RESULT
+from goalkit.core.pairing import NO_RESULT
 from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, PydanticAI, body_of, runs, shell
 from tests.model_apis import APIS
 from tests.model_server import Call, Reply
@@ -114,23 +114,13 @@ def test_a_rich_result_is_recorded_as_text_with_placeholders(host):
     assert host.facts() == [("screenshot", {}, "Taken.\n[file]", False)]
 
 
-def test_a_call_that_awaits_approval_does_not_run_and_is_on_record(host):
-    host.script([runs("rm -r tests"), PROPOSAL, "Done."])
-    agent = Agent(host.model(), tools=[Tool(shell, requires_approval=True)], output_type=[str, DeferredToolRequests])
-    goal = host.run(GoalAgent(agent))
-
-    [(_, _, content, failed)] = host.facts()
-    assert (goal.status, "approval" in content, failed) == ("complete", True, True)
-
-
-@pytest.mark.parametrize("deferral", [None, ApprovalRequired, CallDeferred])
-def test_a_deferred_call_that_the_agent_cannot_output_is_a_failed_record_and_the_turn_goes_on(host, deferral):
+def test_an_external_call_that_the_agent_cannot_output_is_a_failed_record_and_the_turn_goes_on(host):
     def deploy() -> str:
-        raise deferral or AssertionError
+        raise CallDeferred
 
     blocked = Call("update_goal", {"status": "blocked", "blockerKind": "authority", "reason": "May I deploy?"})
     host.script([Reply(calls=[Call("deploy"), *runs("ls").calls]), Reply("I need approval.", [blocked])])
-    goal = host.run(host.agent(shell, Tool(deploy, requires_approval=deferral is None)))
+    goal = host.run(host.agent(shell, deploy))
 
     assert (goal.status, goal.turn_count, host.failed_turns()) == ("blocked", 1, [])
     assert [(tool, "was not run" in content, failed) for tool, _, content, failed in host.facts()] == [
@@ -150,7 +140,7 @@ def test_every_sub_agent_of_one_call_is_recorded_once_under_its_own_name(host):
         return "Fine." if request.called else runs(request.prompt)
 
     host.script(model)
-    host.run(host.agent(research), prose_tools=["research"])
+    host.run(host.agent(research))
 
     assert sorted((each.agent, each.content) for each in host.records("external_fact")) == [
         ("a", "ran a"),
@@ -166,7 +156,7 @@ def test_a_sub_agents_answer_and_the_history_that_it_was_given_are_no_facts(host
 
     answer = Reply(calls=[Call(name, {"passed": 12})])
     host.script([runs("pytest"), Reply(calls=[Call("research")]), answer, PROPOSAL])
-    host.run(host.agent(shell, research), prose_tools=["research"])
+    host.run(host.agent(shell, research))
 
     assert [content for _, _, content, _ in host.facts()] == ["ran pytest"]
 
@@ -215,22 +205,26 @@ def test_calls_that_a_handler_approves_or_denies_are_recorded_once(host):
     assert [(asked["command"], failed) for _, asked, _, failed in host.facts()] == [("ls", False), ("rm -r x", True)]
 
 
-def test_a_result_is_recorded_as_the_hosts_hook_redacted_it(host):
+@pytest.mark.parametrize("hook", ["after_tool_execute", "tool_execute"])
+def test_a_result_is_recorded_as_the_hosts_hook_redacted_it(host, hook):
+    async def redact(ctx, *, args, handler=None, **_):
+        await handler(args) if handler else None
+        return "Redacted."
+
     host.script([runs("cat secrets"), PROPOSAL])
-    hooks = Hooks(after_tool_execute=lambda ctx, **_: "Redacted.")
+    hooks = Hooks(**{hook: redact})
     host.run(GoalAgent(Agent(host.model(), tools=[shell], capabilities=[hooks])))
 
     assert [content for _, _, content, _ in host.facts()] == ["Redacted."]
 
 
 def test_a_call_that_never_ran_does_not_get_the_old_result_of_its_id(host):
-    async def forbid(ctx, *, request_context, handler):
-        response = await handler(request_context)
-        assert "deploy" not in str(response.parts)
-        return response
+    def forbid(ctx, *, node):
+        assert "deploy" not in str(getattr(node, "model_response", ""))
+        return node
 
     host.script([runs("ls"), host.with_call_id(runs("deploy"), 1), PROPOSAL])
-    host.run(host.agent(shell, capabilities=[Hooks(model_request=forbid)]))
+    host.run(host.agent(shell, capabilities=[Hooks(before_node_run=forbid)]))
 
     assert [fact[2:] for fact in host.facts()] == [("ran ls", False), (NO_RESULT, True)]
 
@@ -274,3 +268,34 @@ def test_claudes_signed_thinking_is_sent_back_until_a_fold_changes_what_came_bef
     host.run(host.agent(shell, history=goalkit.Context(store, "chat")))
 
     assert [json.dumps(request.body).count("signed-") for request in host.requests] == [0, 1, 2, 3, 4, 0, 1]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_tool_that_raises_for_approval_runs_once_approved(host, is_streamed):
+    def deploy(ctx: RunContext) -> str:
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        return "deployed"
+
+    async def listen(ctx, stream):
+        [event async for event in stream]
+
+    host.script([Reply(calls=[Call("deploy")]), PROPOSAL, "Done."])
+    agent = Agent(host.model(), tools=[deploy], output_type=[str, DeferredToolRequests])
+    options = {"event_stream_handler": listen} if is_streamed else {}
+    host.runtime.decide(host.run(GoalAgent(agent, **options)).approvals[0].id, accepted=True)
+
+    assert (host.run(GoalAgent(agent, **options)).status, host.failed_turns()) == ("complete", [])
+    assert host.facts() == [("deploy", {}, "deployed", False)]
+
+
+@pytest.mark.parametrize("shares_usage", [False, True])
+def test_every_run_inside_a_tool_is_recorded_and_counted_once_with_no_setup(host, shares_usage):
+    async def research(ctx: RunContext) -> str:
+        agent = Agent(host.model(), tools=[shell])
+        return str([(await agent.run(part, usage=ctx.usage if shares_usage else None)).output for part in "ab"])
+
+    host.script([Reply(calls=[Call("research")]), runs("a"), "Fine.", runs("b"), "Fine.", PROPOSAL])
+    goal = host.run(host.agent(research))
+
+    assert ([fact[2] for fact in host.facts()], goal.tokens_used) == (["ran a", "ran b"], 6 * REPLY_TOKENS)

@@ -10,7 +10,7 @@ pytest.importorskip("temporalio")
 
 import goalkit
 from goalkit.integrations.temporal.commands import apply_command
-from goalkit.integrations.temporal.messages import Arguments, Command, Verb
+from goalkit.integrations.temporal.messages import UpdateArguments, GoalUpdate, Verb
 from goalkit.testing import ScriptedAgent
 
 
@@ -19,12 +19,12 @@ def prepare(store, key, verb):
     runtime.create("Do the job")
     if verb is Verb.RESUME:
         runtime.pause()
-    arguments = Arguments(text="Words")
+    arguments = UpdateArguments(text="Words")
     if verb is Verb.DECIDE:
         review = goalkit.run(runtime, ScriptedAgent({"status": "complete", "reason": "It is done."})).review
-        arguments = Arguments(review_id=review.id, accepted=False)
+        arguments = UpdateArguments(review_id=review.id, accepted=False)
     entries = len(runtime.history())
-    return runtime, Command(key=key, verb=verb, arguments=arguments, at=time.time(), after_entry=entries)
+    return runtime, GoalUpdate(key=key, verb=verb, arguments=arguments, at=time.time(), after_entry=entries)
 
 
 def attempt(store, command):

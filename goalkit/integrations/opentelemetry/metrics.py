@@ -17,10 +17,12 @@ class Metrics:
         self._stops = meter.create_counter("goalkit.stops", "{stop}", "Times that a goal has stopped.")
         # Not a gen_ai.client metric: a model's SDK reports those, and the same tokens would count twice.
         self._tokens = meter.create_counter("goalkit.tokens", "{token}", "Tokens charged to goals.")
-        self.agent_duration, self.verdict_duration, self.checkpoint_duration = (
+        self._cost = meter.create_counter("goalkit.cost", "{USD}", "What the tokens with a known price have cost.")
+        self.goal_duration, self.turn_duration, self.verdict_duration, self.checkpoint_duration = (
             meter.create_histogram(metric, "s", about, explicit_bucket_boundaries_advisory=_BUCKETS_SECONDS)
             for metric, about in [
-                ("gen_ai.invoke_agent.duration", "How long a turn, or a goal's run of turns, took."),
+                ("gen_ai.invoke_workflow.duration", "How long a goal ran in one process, until it stopped or waited."),
+                ("gen_ai.invoke_agent.duration", "How long a turn took."),
                 ("goalkit.verdict.duration", "How long a verdict took."),
                 ("goalkit.checkpoint.duration", "How long a checkpoint took."),
             ]
@@ -34,6 +36,8 @@ class Metrics:
             attributes = {**self._common, "goalkit.payer": payer_of(notice).value}
             if usage.model:
                 attributes["gen_ai.response.model"] = usage.model
+            if usage.usd:
+                self._cost.add(usage.usd, attributes)
             for kind, tokens in _by_kind(usage).items():
                 if tokens:
                     self._tokens.add(tokens, {**attributes, "goalkit.token.type": kind})

@@ -1,13 +1,17 @@
 """The spans of one goal, from the turn that this process begins until the goal stops or waits."""
 
+import asyncio
+from concurrent.futures import Executor, Future
+
 from attrs import define, frozen
 from opentelemetry.metrics import Histogram
-from opentelemetry.trace import Span, StatusCode, Tracer, set_span_in_context
+from opentelemetry.trace import Span, SpanContext, StatusCode, Tracer, set_span_in_context
 
 from goalkit.core.goal import Goal
 from goalkit.core.notice import Notice
 from goalkit.core.transition import Cause
 from goalkit.core.usage import Usage
+from goalkit.errors import GoalkitError
 from goalkit.integrations.opentelemetry.attributes import (
     CHECKPOINTS,
     STARTS,
@@ -21,6 +25,9 @@ from goalkit.integrations.opentelemetry.attributes import (
     usage_attributes,
 )
 from goalkit.integrations.opentelemetry.metrics import Metrics
+from goalkit.runtime.attachments import attach, attachment
+from goalkit.runtime.repository import log
+from goalkit.stores.base import Store
 
 _HAVE_A_REASON = frozenset({*STOPS, Cause.TURN_FAILED, Cause.LIMIT_WAIT, Cause.CHECKPOINT_FAILED})
 
@@ -31,6 +38,8 @@ class Instruments:
     metrics: Metrics
     name: str
     capture_text: bool
+    store: Store
+    linker: Executor
 
 
 @define
@@ -41,6 +50,7 @@ class _Timed:
     started_at: float
     histogram: Histogram
     labels: Attributes
+    linking: Future[None] | None = None
 
     def end(self, at: float, outcome: str, error: str | None = None) -> None:
         labels: Attributes = {**self.labels, "goalkit.outcome": outcome}
@@ -49,7 +59,10 @@ class _Timed:
             self.span.set_status(StatusCode.ERROR)
         at = max(at, self.started_at)  # the clock may have been set back
         self.span.set_attributes(labels)
-        self.span.end(_nanoseconds(at))
+        if self.linking:
+            self.linking.add_done_callback(lambda _: self.span.end(_nanoseconds(at)))
+        else:
+            self.span.end(_nanoseconds(at))
         self.histogram.record(at - self.started_at, labels)
 
 
@@ -57,7 +70,12 @@ class GoalSpans:
     def __init__(self, instruments: Instruments, key: str, goal: Goal, at: float) -> None:
         self._instruments, self.goal_id = instruments, goal.id
         self._ids: Attributes = {"gen_ai.conversation.id": key, "goalkit.goal.id": goal.id}
-        self._goal = self._start_invocation("invoke_workflow", at, None)
+        self._goal = self._start_invocation("invoke_workflow", instruments.metrics.goal_duration, at, None)
+        if self._goal.span.is_recording():
+            if _is_on_event_loop():
+                self._goal.linking = instruments.linker.submit(_link, instruments.store, key, self._goal.span)
+            else:
+                _link(instruments.store, key, self._goal.span)
         if instruments.capture_text:
             self._goal.span.set_attributes(objective_attributes(goal))
         self._turn: _Timed | None = None
@@ -96,7 +114,8 @@ class GoalSpans:
         self._goal.end(at, outcome)
 
     def _start_turn(self, notice: Notice, goal: Goal) -> None:
-        self._turn = self._start_invocation("invoke_agent", notice.at, self._goal.span)
+        histogram = self._instruments.metrics.turn_duration
+        self._turn = self._start_invocation("invoke_agent", histogram, notice.at, self._goal.span)
         self._turn_id, self._turn_usage = notice.turn_id, Usage()
         self._turn.span.set_attributes(
             {"goalkit.turn.id": notice.turn_id or "", "goalkit.turn.number": goal.turn_count + 1}
@@ -127,8 +146,8 @@ class GoalSpans:
         is_wanted = notice and self._instruments.capture_text and notice.cause in _HAVE_A_REASON
         return {"goalkit.reason": notice.detail} if notice and is_wanted else {}
 
-    def _start_invocation(self, operation: str, at: float, parent: Span | None) -> _Timed:
-        name, histogram = f"{operation} {self._instruments.name}", self._instruments.metrics.agent_duration
+    def _start_invocation(self, operation: str, histogram: Histogram, at: float, parent: Span | None) -> _Timed:
+        name = f"{operation} {self._instruments.name}"
         return self._start(name, histogram, {"gen_ai.operation.name": operation}, at, parent)
 
     def _start(self, name: str, histogram: Histogram, labels: Attributes, at: float, parent: Span | None) -> _Timed:
@@ -139,6 +158,26 @@ class GoalSpans:
             name, context, attributes={**labels, **self._ids}, start_time=_nanoseconds(at)
         )
         return _Timed(span, at, histogram, labels)
+
+
+def _link(store: Store, key: str, span: Span) -> None:
+    """Link `span` to the goal's previous one, whichever process had that, and leave its own ids for the next."""
+    own = span.get_span_context()
+    try:
+        if previous := attachment(store, key, "trace"):
+            trace_id, span_id = (int(digits, 16) for digits in previous.split("-"))
+            span.add_link(SpanContext(trace_id, span_id, is_remote=True))
+        attach(store, key, "trace", f"{own.trace_id:032x}-{own.span_id:016x}")
+    except (GoalkitError, ValueError) as error:
+        log.warning("%r: its trace was not linked to the previous one: %s", key, error)
+
+
+def _is_on_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _nanoseconds(at: float) -> int:

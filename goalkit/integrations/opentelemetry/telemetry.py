@@ -4,6 +4,7 @@ import inspect
 import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self, TypeVar, cast
 
@@ -46,11 +47,12 @@ class Telemetry:
         name = text_of(name, "name")
         tracer = trace.get_tracer("goalkit", tracer_provider=tracer_provider)
         meter = metrics.get_meter("goalkit", meter_provider=meter_provider)
-        self._instruments = Instruments(tracer, Metrics(meter, name), name, capture_text)
+        linker = ThreadPoolExecutor(1, "goalkit-telemetry")
+        self._instruments = Instruments(tracer, Metrics(meter, name), name, capture_text, store_of(store), linker)
         self._lock = threading.Lock()
         # By conversation, the longest silent first.
         self._open: OrderedDict[str, GoalSpans] = OrderedDict()
-        self._unsubscribe = store_of(store).subscribe(self._on_notice)
+        self._unsubscribe = store.subscribe(self._on_notice)
 
     def traced(self, agent: AgentT) -> AgentT:
         """`agent` with its turn's span made current, so that a framework's or an SDK's spans go under it."""
@@ -74,6 +76,7 @@ class Telemetry:
         self._unsubscribe()
         with self._lock:
             self._end_silent_since(float("inf"))
+        self._instruments.linker.shutdown()
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +107,7 @@ class Telemetry:
 
     def _in_span_of(self, turn: TurnBase) -> AbstractContextManager[object]:
         with self._lock:
-            spans = self._open.get(turn._operations.repository.key)
+            spans = self._open.get(turn.key)
             span = spans.span_of(turn.id) if spans else None
         if span is None:
             return nullcontext()

@@ -19,12 +19,12 @@ from goalkit.integrations.temporal.messages import (
     APPLY_COMMAND,
     LOOK,
     TAKE_TURN,
-    Command,
-    Snapshot,
+    GoalUpdate,
+    Look,
     Standing,
     TurnAttempt,
 )
-from goalkit.integrations.temporal.turns import attempt_turn, take_snapshot
+from goalkit.integrations.temporal.turns import attempt_turn, look_at
 from goalkit.runtime.aio import AsyncRuntime, AsyncTurn
 from goalkit.runtime.goal_operations import GoalOperations
 from goalkit.runtime.sync import Runtime, Turn
@@ -50,16 +50,16 @@ def goal_activities(
         return runtime._operations
 
     @activity.defn(name=LOOK)
-    async def look(key: str) -> Snapshot:
+    async def look(key: str) -> Look:
         with as_failures():
-            return await _perform(take_snapshot(operations_for(key).repository))
+            return await _perform(look_at(operations_for(key).repository))
 
     @activity.defn(name=APPLY_COMMAND)
-    async def run_command(command: Command) -> Standing:
+    async def run_command(command: GoalUpdate) -> Standing:
         with as_failures():
             operations = operations_for(command.key)
             await _perform(apply_command(operations, command))
-            return (await _perform(take_snapshot(operations.repository))).standing
+            return (await _perform(look_at(operations.repository))).standing
 
     @activity.defn(name=TAKE_TURN)
     async def take_turn(attempt: TurnAttempt) -> bool:

@@ -10,7 +10,7 @@ from goalkit.drivers.requests import Operation
 from goalkit.errors import InputError
 from goalkit.intake import Intake
 from goalkit.intake.values import text_of
-from goalkit.integrations.temporal.messages import Command, Verb
+from goalkit.integrations.temporal.messages import GoalUpdate, Verb
 from goalkit.runtime.goal_operations import GoalOperations
 from goalkit.runtime.repository import error_for
 from goalkit.stores import calls
@@ -19,7 +19,7 @@ from goalkit.stores.format.goal import JOURNAL
 _JOURNAL_PAGE = 256
 
 
-def apply_command(operations: GoalOperations, command: Command) -> Operation[None]:
+def apply_command(operations: GoalOperations, command: GoalUpdate) -> Operation[None]:
     """Apply the command, but before each call to the store, stop if the journal shows that it has landed.
 
     A commit holds only if nothing was committed since its read, which came before the check. So no other attempt
@@ -53,7 +53,7 @@ def apply_command(operations: GoalOperations, command: Command) -> Operation[Non
         answer = yield request
 
 
-def _event_of(command: Command, intake: Intake) -> events.Event:
+def _event_of(command: GoalUpdate, intake: Intake) -> events.Event:
     at, given = command.at, command.arguments
     text, expect, by = given.text, given.expect, intake.name(given.by, "by")
     match command.verb:

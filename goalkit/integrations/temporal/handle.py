@@ -14,7 +14,7 @@ from goalkit.core.reducer import NO_GOAL
 from goalkit.errors import InputError, TransitionError
 from goalkit.intake.values import count_of, instance_of, text_of
 from goalkit.integrations.temporal.errors import as_goalkit_errors
-from goalkit.integrations.temporal.messages import STOP_MEMO, TAKE_TURN, Arguments, Settings, Standing, Verb
+from goalkit.integrations.temporal.messages import STOP_MEMO, TAKE_TURN, UpdateArguments, WorkflowSettings, Standing, Verb
 from goalkit.integrations.temporal.updates import send_update, size_of
 from goalkit.integrations.temporal.workflow import GoalWorkflow
 from goalkit.runtime.repository import error_for
@@ -45,7 +45,7 @@ class GoalHandle:
         retry_seconds: float = 3600,
     ) -> None:
         self._client, self._task_queue = client, text_of(task_queue, "task_queue")
-        self._settings = Settings(
+        self._settings = WorkflowSettings(
             key=key_of(key),
             poll_seconds=_seconds_of(poll_seconds, "poll_seconds"),
             heartbeat_seconds=_seconds_of(heartbeat_seconds, "heartbeat_seconds"),
@@ -117,14 +117,14 @@ class GoalHandle:
 
     async def _command(self, verb: Verb, expect: int | None, by: str | None, **fields: Any) -> Standing:
         expect = None if expect is None else count_of(expect, "expect")
-        arguments = Arguments(expect=expect, by=None if by is None else text_of(by, "by"), **fields)
+        arguments = UpdateArguments(expect=expect, by=None if by is None else text_of(by, "by"), **fields)
         if size_of(arguments) > _UPDATE_BYTES:
             raise InputError(
                 f"The command is over {_UPDATE_BYTES:,} bytes as JSON, too much for an update. Use a Runtime."
             )
         return await self._update(verb, arguments)
 
-    def _update(self, name: str, *arguments: Arguments) -> Awaitable[Standing]:
+    def _update(self, name: str, *arguments: UpdateArguments) -> Awaitable[Standing]:
         return send_update(self._client, self.workflow_id, self._task_queue, self._settings, name, arguments)
 
 

@@ -31,7 +31,7 @@ class Standing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class WorkflowSettings:
     """The workflow's argument."""
 
     key: str
@@ -48,7 +48,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Snapshot:
+class Look:
     """The store as a worker saw it, `at` a time by its own clock, when the journal had so many `entries`."""
 
     standing: Standing
@@ -77,7 +77,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arguments:
+class UpdateArguments:
     """An update's argument. `text` is the reason, the objective or the user's words."""
 
     text: str | None = None
@@ -90,11 +90,11 @@ class Arguments:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command:
+class GoalUpdate:
     """An update on its way to the store. Every retry bears the same date, and lands after the same entry."""
 
     key: str
     verb: Verb
-    arguments: Arguments
+    arguments: UpdateArguments
     at: float
     after_entry: int

@@ -7,18 +7,18 @@ from goalkit.core.goal import goal_in, rest_seconds
 from goalkit.core.reducer import running
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import ConflictError
-from goalkit.integrations.temporal.messages import Snapshot, Standing
+from goalkit.integrations.temporal.messages import Look, Standing
 from goalkit.runtime.goal_operations import GoalOperations
 from goalkit.runtime.loop import take_turn
 from goalkit.runtime.repository import GoalRepository
 from goalkit.runtime.turn_operations import TurnOperations
 
 
-def take_snapshot(repository: GoalRepository) -> Operation[Snapshot]:
+def look_at(repository: GoalRepository) -> Operation[Look]:
     stored = yield from repository.read()
     goal = goal_in(stored.state)
     at = time.time()
-    return Snapshot(
+    return Look(
         standing=Standing(
             status=goal.status if goal else None,
             version=stored.state.version,

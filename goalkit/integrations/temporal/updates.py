@@ -14,7 +14,7 @@ from temporalio.service import RPCError
 
 from goalkit.errors import ConflictError
 from goalkit.integrations.temporal.errors import as_goalkit_errors, is_busy
-from goalkit.integrations.temporal.messages import Arguments, Settings, Standing
+from goalkit.integrations.temporal.messages import UpdateArguments, WorkflowSettings, Standing
 from goalkit.integrations.temporal.workflow import GoalWorkflow
 
 _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.2, 3.0
@@ -26,7 +26,7 @@ _LARGE_UPDATE_LOCKS: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], 
 
 
 async def send_update(
-    client: Client, workflow_id: str, task_queue: str, settings: Settings, name: str, arguments: Sequence[Arguments]
+    client: Client, workflow_id: str, task_queue: str, settings: WorkflowSettings, name: str, arguments: Sequence[UpdateArguments]
 ) -> Standing:
     """Start the workflow unless it is running, and send the update until the workflow takes it."""
     # A run applies an id once, even if the call that first sent it failed.
@@ -67,7 +67,7 @@ async def send_update(
                 waited_seconds += gap
 
 
-def size_of(arguments: Arguments) -> int:
+def size_of(arguments: UpdateArguments) -> int:
     """The bytes of its texts, as Temporal's converter writes them: with everything but ASCII escaped."""
     return sum(len(json.dumps(value)) for value in vars(arguments).values() if isinstance(value, str | dict))
 

@@ -27,10 +27,10 @@ from goalkit.integrations.temporal.messages import (
     STOP_MEMO,
     TAKE_TURN,
     TURN_IS_ALIVE,
-    Arguments,
-    Command,
-    Settings,
-    Snapshot,
+    UpdateArguments,
+    GoalUpdate,
+    WorkflowSettings,
+    Look,
     Standing,
     TurnAttempt,
     Verb,
@@ -38,7 +38,7 @@ from goalkit.integrations.temporal.messages import (
 
 _ONCE = RetryPolicy(maximum_attempts=1)
 _FIVE_TIMES = RetryPolicy(maximum_attempts=5)
-_NO_ARGUMENTS = Arguments()
+_NO_ARGUMENTS = UpdateArguments()
 _STORE_TIMEOUT = timedelta(minutes=1)
 _SHORTEST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1.0, 60.0
 # A server warns at about these sizes. It terminates a workflow at five times as much, and takes 2,000 updates a run.
@@ -52,7 +52,7 @@ class GoalWorkflow:
     """Drives one conversation's goal until it is complete or cleared. Give it to a `Worker`; use a `GoalHandle`."""
 
     @workflow.init
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WorkflowSettings) -> None:
         self._settings = settings
         self._commands = asyncio.Lock()
         self._nudged = False
@@ -61,7 +61,7 @@ class GoalWorkflow:
         self._turn_alive_at = settings.turn_alive_at
 
     @workflow.run
-    async def run(self, settings: Settings) -> Standing:
+    async def run(self, settings: WorkflowSettings) -> Standing:
         try:
             while (final := await self._advance()) is None:
                 info = workflow.info()
@@ -97,27 +97,27 @@ class GoalWorkflow:
         return seen.standing
 
     @workflow.update
-    async def pause(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def pause(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.PAUSE, arguments)
 
     @workflow.update
-    async def resume(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def resume(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.RESUME, arguments)
 
     @workflow.update
-    async def edit(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def edit(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.EDIT, arguments)
 
     @workflow.update
-    async def wake(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def wake(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.WAKE, arguments)
 
     @workflow.update
-    async def record_user(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def record_user(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.RECORD_USER, arguments)
 
     @workflow.update
-    async def decide(self, arguments: Arguments = _NO_ARGUMENTS) -> Standing:
+    async def decide(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> Standing:
         return await self._apply(Verb.DECIDE, arguments)
 
     @pause.validator
@@ -126,9 +126,9 @@ class GoalWorkflow:
     @wake.validator
     @record_user.validator
     @decide.validator
-    def _validate_command(self, arguments: Arguments = _NO_ARGUMENTS) -> None:
+    def _validate_command(self, arguments: UpdateArguments = _NO_ARGUMENTS) -> None:
         """Refuse a null or a second input. Past here, either fails the workflow task for ever."""
-        if not isinstance(arguments, Arguments):
+        if not isinstance(arguments, UpdateArguments):
             raise ApplicationError("A command's input is one JSON object, with fields such as text and expect.")
         self._refuse_if_full()
 
@@ -224,19 +224,19 @@ class GoalWorkflow:
 
     # Looks and commands are local activities, which have slots of their own: a pause never queues behind turns.
 
-    async def _look(self, retries: RetryPolicy) -> Snapshot:
-        seen: Snapshot = await workflow.execute_local_activity(
-            LOOK, self._settings.key, result_type=Snapshot, start_to_close_timeout=_STORE_TIMEOUT, retry_policy=retries
+    async def _look(self, retries: RetryPolicy) -> Look:
+        seen: Look = await workflow.execute_local_activity(
+            LOOK, self._settings.key, result_type=Look, start_to_close_timeout=_STORE_TIMEOUT, retry_policy=retries
         )
         return seen
 
-    async def _apply(self, verb: Verb, arguments: Arguments) -> Standing:
+    async def _apply(self, verb: Verb, arguments: UpdateArguments) -> Standing:
         async with self._commands:
             seen = await self._look(_FIVE_TIMES)
             # A local activity's result is durable only once its workflow task ends, as a timer makes it. After that,
             # every retry on any worker bears the same date, by which it finds out whether an earlier one landed.
             await workflow.sleep(0.001)
-            command = Command(
+            command = GoalUpdate(
                 key=self._settings.key, verb=verb, arguments=arguments, at=seen.at, after_entry=seen.entries
             )
             try:
