@@ -1,7 +1,10 @@
 """A host on each framework, behind one interface, so that one suite can run over them all."""
 
 import asyncio
+import functools
 import json
+import threading
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -30,6 +33,28 @@ def body_of(reply, api=None, number=99):
     return (api or Responses()).response(replace(reply, input_tokens=100), "scripted", number)
 
 
+def watch_store(store):
+    """Counts the store's "writes" that succeed and its "reads". One that calls another counts once."""
+
+    def watched(method, kind):
+        def call(self, *arguments):
+            is_outermost = not getattr(inside, "call", False)
+            inside.call = True
+            try:
+                answer = method(self, *arguments)
+            finally:
+                inside.call = not is_outermost
+            counts[kind] += is_outermost and (kind == "reads" or bool(answer))
+            return answer
+
+        return functools.wraps(method)(call)
+
+    counts, inside, base = Counter(), threading.local(), type(store)
+    kinds = {"commit": "writes", "commit_together": "writes", "load": "reads", "read": "reads"}
+    store.__class__ = type("Watched", (base,), {name: watched(getattr(base, name), it) for name, it in kinds.items()})
+    return counts
+
+
 class Host:
     """`agent` builds a GoalAgent from plain functions. `runtime` is a sync view, whichever way the goal is run."""
 
@@ -54,7 +79,9 @@ class Host:
         self.verifier = verifier or ScriptedVerifier(True)
         options = {"verifier": self.verifier, "limits": goalkit.Limits(back_off_seconds=0), **options}
         if self.is_async:
-            goal = asyncio.run(goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent, until_wait=until_wait))
+            goal = asyncio.run(
+                goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent, until_wait=until_wait)
+            )
         else:
             goal = goalkit.run(goalkit.Runtime(self.store, "chat", **options), agent, until_wait=until_wait)
         assert not self.server.refused
@@ -104,7 +131,9 @@ class PydanticAI(Host):
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
-            return AnthropicModel(self.model_name, provider=AnthropicProvider(base_url=self.server.url, api_key="dummy"))
+            return AnthropicModel(
+                self.model_name, provider=AnthropicProvider(base_url=self.server.url, api_key="dummy")
+            )
         client = self.openai_client()
         from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider

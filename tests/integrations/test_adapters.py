@@ -1,8 +1,8 @@
 """What holds for every adapter, with the real framework and SDK talking to a scripted model."""
 
 import asyncio
-import json
 import importlib
+import json
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler

@@ -11,11 +11,22 @@ from pathlib import Path
 import pytest
 
 import goalkit
-from benchmarks.adapters import count_commits
 from goalkit.context.summarisers import ModelSummariser
 from goalkit.testing import ScriptedVerifier
 from goalkit_ext import kernels
-from tests.integrations.hosts import COMPLETE, HOSTS, PROPOSAL, SYNC_HOSTS, OpenAIAgents, async_hosts, body_of, every_host, runs, shell
+from tests.integrations.hosts import (
+    COMPLETE,
+    HOSTS,
+    PROPOSAL,
+    SYNC_HOSTS,
+    OpenAIAgents,
+    async_hosts,
+    body_of,
+    every_host,
+    runs,
+    shell,
+    watch_store,
+)
 from tests.integrations.long_worker import WINDOW_TOKENS, inspect_heap
 from tests.model_server import Call, Reply
 
@@ -336,13 +347,13 @@ def test_a_result_that_returns_after_a_takeover_is_evidence_and_stays_out_of_the
 
 
 @every_host
-def test_a_request_and_its_result_take_two_transactions_and_are_stored_before_the_next(host, monkeypatch):
+def test_a_request_and_its_result_take_two_transactions_and_are_stored_before_the_next(host):
     def model(request):
         stored = json.dumps(goalkit.Context(host.store, "chat").view()).count("ran step")
-        seen.append((len(commits), len(host.facts()), stored))
+        seen.append((used["writes"], len(host.facts()), stored))
         return runs(f"step {len(seen)}") if len(seen) < 4 else PROPOSAL
 
-    seen, commits = [], count_commits(host.store, monkeypatch.setattr)
+    seen, used = [], watch_store(host.store)
     host.script(model)
     host.run(host.agent(shell, history=context_of(host)))
 

@@ -302,7 +302,10 @@ def test_an_approved_call_runs_once_whoever_made_it(host, asked_by):
     }
     host.script([*scripts[asked_by], PROPOSAL])
     model, tools = host.model(), [function_tool(deploy, needs_approval=True)]
-    ops, shell_tool = Agent("ops", model=model, tools=tools), ShellTool(lambda _: ran.append("ada") or "deployed", needs_approval=True)
+    ops, shell_tool = (
+        Agent("ops", model=model, tools=tools),
+        ShellTool(lambda _: ran.append("ada") or "deployed", needs_approval=True),
+    )
     agent = {
         "model of the run": Agent("worker", model="unused", tools=tools),
         "agent handed to": Agent("worker", model=model, handoffs=[ops]),

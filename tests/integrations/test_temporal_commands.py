@@ -10,7 +10,7 @@ pytest.importorskip("temporalio")
 
 import goalkit
 from goalkit.integrations.temporal.commands import apply_command
-from goalkit.integrations.temporal.messages import UpdateArguments, GoalUpdate, Verb
+from goalkit.integrations.temporal.messages import GoalUpdate, UpdateArguments, Verb
 from goalkit.testing import ScriptedAgent
 
 

@@ -24,7 +24,13 @@ VERDICTS = {
     Cause.VERDICT_IGNORED: "ignored",
 }
 
-_ERRORS = (PauseKind.TURN_FAILURES, PauseKind.VERIFIER_ERROR, PauseKind.PROVIDER_LIMIT, PauseKind.PROVIDER_OUTAGE, PauseKind.NO_CREDIT)
+_ERRORS = (
+    PauseKind.TURN_FAILURES,
+    PauseKind.VERIFIER_ERROR,
+    PauseKind.PROVIDER_LIMIT,
+    PauseKind.PROVIDER_OUTAGE,
+    PauseKind.NO_CREDIT,
+)
 
 
 def error_of(goal: Goal | None) -> str | None:

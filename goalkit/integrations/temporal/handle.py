@@ -14,7 +14,14 @@ from goalkit.core.reducer import NO_GOAL
 from goalkit.errors import InputError, TransitionError
 from goalkit.intake.values import count_of, instance_of, text_of
 from goalkit.integrations.temporal.errors import as_goalkit_errors
-from goalkit.integrations.temporal.messages import STOP_MEMO, TAKE_TURN, UpdateArguments, WorkflowSettings, Standing, Verb
+from goalkit.integrations.temporal.messages import (
+    STOP_MEMO,
+    TAKE_TURN,
+    UpdateArguments,
+    WorkflowSettings,
+    Standing,
+    Verb,
+)
 from goalkit.integrations.temporal.updates import send_update, size_of
 from goalkit.integrations.temporal.workflow import GoalWorkflow
 from goalkit.runtime.repository import error_for

@@ -26,7 +26,12 @@ _LARGE_UPDATE_LOCKS: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], 
 
 
 async def send_update(
-    client: Client, workflow_id: str, task_queue: str, settings: WorkflowSettings, name: str, arguments: Sequence[UpdateArguments]
+    client: Client,
+    workflow_id: str,
+    task_queue: str,
+    settings: WorkflowSettings,
+    name: str,
+    arguments: Sequence[UpdateArguments],
 ) -> Standing:
     """Start the workflow unless it is running, and send the update until the workflow takes it."""
     # A run applies an id once, even if the call that first sent it failed.
