@@ -10,10 +10,11 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from goalkit.core.approvals import ApprovalStatus
 from goalkit.core.goal import may_request
 from goalkit.core.marker import mark
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled
-from goalkit.core.pairing import last_answers
+from goalkit.core.pairing import NO_RESULT, last_answers
 from goalkit.core.text import is_blank
 from goalkit.core.usage import NO_USAGE, Usage, reported_usage
 from goalkit.drivers.requests import Operation, Sleep
@@ -88,9 +89,9 @@ class TurnRecorder:
         """The latest reply's calls of the host's tools that have yet to return."""
         # The results that are yet to be stored, each with its call if that is not on record.
         self._unstored: deque[tuple[ToolCalled | None, ToolAnswered]] = deque()
-        # The calls that a person has approved and that have yet to return, and the ids of those that await a person.
-        self._approved: dict[str, ToolCalled] = {}
-        self._pending_ids: set[str] = set()
+        # The ids of the approved calls that have begun, and of those that have yet to pass the framework's own gate.
+        self._approved_ids: set[str] = set()
+        self._replayed_ids: set[str] = set()
         self._may_have_approved_calls = True
 
     @property
@@ -149,8 +150,9 @@ class TurnRecorder:
         approvals = (yield from self._guarded(self._turn.approved_calls())) or ()
         calls = [ToolCalled(f"call_{uuid.uuid4().hex}", it.tool, it.arguments) for it in approvals if it.tool in tools]
         for call in calls:
-            yield from self.refusal_of(call)
-        return [call for call in calls if call.call_id in self._approved]
+            if not (yield from self.refusal_of(call)):
+                self._replayed_ids.add(call.call_id)
+        return [call for call in calls if call.call_id in self._replayed_ids]
 
     # After a request
 
@@ -170,19 +172,19 @@ class TurnRecorder:
 
     def refusal_of(self, call: ToolCalled) -> Operation[str | None]:
         """For a call that needs approval: None if it may run now, or else what to tell the model."""
-        if call.call_id in self._approved:
+        if call.call_id in self._replayed_ids:
+            self._replayed_ids.remove(call.call_id)
             return None
         asking = self._turn.ask_approval(call.tool, call.arguments, call.call_id)
         if not self.may_run(call.tool) or (approval := (yield from self._guarded(asking))) is None:
             return NOT_RUN
-        if approval.status == "approved":
-            self._approved[call.call_id] = call
+        if approval.status is ApprovalStatus.APPROVED:
+            self._approved_ids.add(call.call_id)
             return None
-        if approval.status != "pending":
-            return mark(approval.reason)
-        self._pending_ids.add(call.call_id)
         self._take_running(call.call_id)
-        return AWAITS_APPROVAL
+        if approval.status is ApprovalStatus.PENDING:
+            return AWAITS_APPROVAL
+        return mark(f"This call was not run, because it has no approval. {approval.reason}")
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:
         """Serve one of `tools`."""
@@ -192,27 +194,21 @@ class TurnRecorder:
 
     def answered(self, call: ToolCalled, output: str, *, failed: bool) -> Operation[None]:
         """With a history, the result that ends a batch is left to the `catch_up` that follows it at once."""
-        if call.tool in self.tools or call.call_id in self._pending_ids:
+        if call.tool in self.tools:
             return
         # A framework that runs a call again gives it a second result, so the call is then reported again too.
         again = None if self._take_running(call.call_id) else call
         self._unstored.append((again, ToolAnswered(call.call_id, output, failed, call.tool)))
-        was_approved = self._approved.pop(call.call_id, None)
-        for _ in range(_BATCH_CHECKS if self.history and not was_approved and not again else 0):
+        may_wait = self.history and not again and call.call_id not in self._approved_ids
+        for _ in range(_BATCH_CHECKS if may_wait else 0):
             if not self.running_calls:
                 return
             yield Sleep(_BATCH_CHECK_SECONDS)
         yield from self._guarded(self._store_results())
 
     def sub_agent_answered(self, agent: str, call: ToolCalled, output: str, *, failed: bool) -> Operation[None]:
-        """Record the result of a call that a sub-agent made. Only an approved call keeps its id, which may clash."""
-        same = (it for it in [*self._approved.values()] if (it.tool, it.arguments) == (call.tool, call.arguments))
-        if approved := next(same, None):
-            del self._approved[approved.call_id]
-            result = ToolAnswered(approved.call_id, output, failed, call.tool, agent)
-            yield from self._guarded(self._turn.observe([approved, result]))
-        else:
-            yield from self._guarded(self._turn.record_tool(call.tool, output, call.arguments, failed, agent))
+        """Record the result of a call that a sub-agent made."""
+        yield from self._guarded(self._turn.record_tool(call.tool, output, call.arguments, failed, agent))
 
     def close(self) -> Operation[None]:
         """Store what is left, however the run ended. If the turn has gone stale, this is what says so."""
@@ -247,11 +243,14 @@ class TurnRecorder:
             yield from self._turn.observe(results)
 
     def _catch_up(self, results: Iterable[ToolAnswered]) -> Operation[None]:
+        self._replayed_ids.clear()  # a model must not get past the gate by using such an id again
         self._unspent += self.meter.take()
         open_calls = yield from self._turn.open_calls()
         returned = self._take_results()
-        settled = {each.call_id for each in returned if isinstance(each, ToolAnswered)} | self._pending_ids
+        settled = {each.call_id for each in returned if isinstance(each, ToolAnswered)}
         missed = last_answers([call for call in open_calls if call.call_id not in settled], results)
+        if missed and (yield from self._turn.is_stale()):  # a real result may still come, and must find its call
+            missed = [result for result in missed if result.content != NO_RESULT]
         yield from self._store([*returned, *missed])
 
     def _store(self, observations: Sequence[Observation]) -> Operation[None]:

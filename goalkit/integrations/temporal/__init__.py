@@ -1,7 +1,7 @@
 """Drive goals with Temporal. The store stays the truth; the workflow only decides when to act on it.
 
 `handle` is the host's side, `workflow` the schedule, and `activities` the worker's side, which alone touches
-the store: through `turns` and `commands`. `messages` is all that passes between them.
+the store. `messages` is all that passes between them.
 """
 
 from goalkit.extras import needs

@@ -2,16 +2,20 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from temporalio import activity
 
+from goalkit.core.goal import due_at, goal_in, rest_seconds
+from goalkit.core.reducer import running
 from goalkit.core.usage import Tokens
 from goalkit.drivers import aio, sync
 from goalkit.drivers.aio import in_own_thread
-from goalkit.drivers.requests import Operation
+from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import InputError
+from goalkit.integrations.adapter import Adapter
 from goalkit.integrations.temporal.commands import apply_command
 from goalkit.integrations.temporal.errors import as_failures
 from goalkit.integrations.temporal.heartbeats import with_heartbeats
@@ -24,9 +28,10 @@ from goalkit.integrations.temporal.messages import (
     Standing,
     TurnAttempt,
 )
-from goalkit.integrations.temporal.turns import attempt_turn, look_at
 from goalkit.runtime.aio import AsyncRuntime, AsyncTurn
-from goalkit.runtime.goal_operations import GoalOperations
+from goalkit.runtime.holders import is_known_dead
+from goalkit.runtime.loop import take_one_turn
+from goalkit.runtime.repository import GoalRepository
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.runtime.turn_operations import TurnOperations
 
@@ -41,40 +46,67 @@ def goal_activities(
 
     Both functions take a conversation's key. They run on the event loop, for every activity, so they should be
     quick. An `async def` agent gets an `AsyncTurn`; any other gets a `Turn`, and a thread of its own.
+    A `GoalAgent` gets the kind of turn that its runtime has.
     """
 
-    def operations_for(key: str) -> GoalOperations:
+    def checked_runtime(key: str) -> Runtime | AsyncRuntime:
         runtime = runtime_for(key)
         if not isinstance(runtime, Runtime | AsyncRuntime):
             raise InputError(f"runtime_for must return a Runtime or an AsyncRuntime, not {type(runtime).__name__}.")
-        return runtime._operations
+        return runtime
 
     @activity.defn(name=LOOK)
     async def look(key: str) -> Look:
         with as_failures():
-            return await _perform(look_at(operations_for(key).repository))
+            return await _perform(_look_at(checked_runtime(key).operations.repository))
 
     @activity.defn(name=APPLY_COMMAND)
     async def run_command(command: GoalUpdate) -> Standing:
         with as_failures():
-            operations = operations_for(command.key)
+            operations = checked_runtime(command.key).operations
             await _perform(apply_command(operations, command))
-            return (await _perform(look_at(operations.repository))).standing
+            return (await _perform(_look_at(operations.repository))).standing
 
     @activity.defn(name=TAKE_TURN)
     async def take_turn(attempt: TurnAttempt) -> bool:
         with as_failures():
-            operations, agent = operations_for(attempt.key), agent_for(attempt.key)
-            is_async = aio.is_async(agent)
+            runtime, agent = checked_runtime(attempt.key), agent_for(attempt.key)
+            is_async = isinstance(runtime, AsyncRuntime) if isinstance(agent, Adapter) else aio.is_async(agent)
 
             async def run_agent(turn: TurnOperations) -> object:
                 return await _within(attempt.turn_seconds, _start(agent, turn, is_async))
 
-            # A thread cannot be cancelled, and the next turn's agent must not meet it in the same workspace.
-            operation = attempt_turn(operations, attempt.takeover, run_agent, cancellable=is_async)
-            return await with_heartbeats(aio.drive(operation))
+            def agent_call(turn: TurnOperations) -> Call:
+                def until_stale() -> Operation[None]:
+                    return turn.repository.wait_while(lambda state: running(state, turn.id))
+
+                # A thread cannot be cancelled, and the next turn's agent must not meet it in the same workspace.
+                return Call(run_agent, turn, until_stale if is_async else None)
+
+            return await with_heartbeats(aio.drive(take_one_turn(runtime.operations, agent_call, attempt.takeover)))
 
     return [look, run_command, take_turn]
+
+
+def _look_at(repository: GoalRepository) -> Operation[Look]:
+    stored = yield from repository.read()
+    goal, state, at = goal_in(stored.state), stored.state.goal, time.time()
+    open_turn = goal.open_turn if goal else None
+    is_held = open_turn and state and state.lease and not is_known_dead(state.lease.holder)
+    return Look(
+        standing=Standing(
+            status=goal.status if goal else None,
+            version=stored.state.version,
+            turn_count=goal.turn_count if goal else 0,
+            review_id=goal.review.id if goal and goal.review else None,
+            approval_ids=tuple(approval.id for approval in goal.approvals) if goal else (),
+        ),
+        at=at,
+        entries=stored.entries,
+        open_turn=open_turn.id if open_turn else None,
+        rest_seconds=rest_seconds(state, at, repository.limits) if state else 0.0,
+        lease_seconds=max(0.0, (due_at(state, repository.limits) or 0.0) - at) if state and is_held else 0.0,
+    )
 
 
 async def _start(agent: Callable[[Any], Any], turn: TurnOperations, is_async: bool) -> object:

@@ -55,7 +55,8 @@ def apply_command(operations: GoalOperations, command: GoalUpdate) -> Operation[
 
 def _event_of(command: GoalUpdate, intake: Intake) -> events.Event:
     at, given = command.at, command.arguments
-    text, expect, by = given.text, given.expect, intake.name(given.by, "by")
+    text = next((each for each in (given.text, given.reason, given.objective) if each is not None), None)
+    expect, by = given.expect, intake.name(given.by, "by")
     match command.verb:
         case Verb.PAUSE:
             return events.Pause(at, None if text is None else intake.reason(text, "text"), expect, by)
@@ -63,7 +64,7 @@ def _event_of(command: GoalUpdate, intake: Intake) -> events.Event:
             try:
                 return events.Resume(at, None if given.budget is None else Budget(**given.budget), expect, by)
             except TypeError:
-                raise InputError("A budget's fields are tokens, turns and seconds.") from None
+                raise InputError("A budget's fields are tokens, turns, seconds and usd.") from None
         case Verb.EDIT:
             criteria = None if given.criteria is None else intake.criteria(given.criteria)
             objective = None if text is None and criteria is not None else intake.text(text, "text")

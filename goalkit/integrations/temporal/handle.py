@@ -1,7 +1,7 @@
 """The host's side: start a goal's workflow, steer it, and wait for it."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -12,15 +12,16 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from goalkit.core.budget import Budget
 from goalkit.core.reducer import NO_GOAL
 from goalkit.errors import InputError, TransitionError
+from goalkit.intake.redaction import Redactor
 from goalkit.intake.values import count_of, instance_of, text_of
 from goalkit.integrations.temporal.errors import as_goalkit_errors
 from goalkit.integrations.temporal.messages import (
     STOP_MEMO,
     TAKE_TURN,
-    UpdateArguments,
-    WorkflowSettings,
     Standing,
+    UpdateArguments,
     Verb,
+    WorkflowSettings,
 )
 from goalkit.integrations.temporal.updates import send_update, size_of
 from goalkit.integrations.temporal.workflow import GoalWorkflow
@@ -38,6 +39,7 @@ class GoalHandle:
     """One conversation's workflow. Every method starts it, with these timings, unless it is running already.
 
     The commands do what `Runtime`'s do, and raise the same errors. They return once the store has the change.
+    Temporal keeps their texts, so `redact` and `hide_secrets`, which are as a `Runtime`'s, apply before they are sent.
     """
 
     def __init__(
@@ -50,7 +52,10 @@ class GoalHandle:
         heartbeat_seconds: float = 30,
         turn_seconds: float = 3600,
         retry_seconds: float = 3600,
+        redact: Callable[[str], str] | None = None,
+        hide_secrets: bool = True,
     ) -> None:
+        self._redactor = Redactor(redact, hide_secrets=hide_secrets)
         self._client, self._task_queue = client, text_of(task_queue, "task_queue")
         self._settings = WorkflowSettings(
             key=key_of(key),
@@ -113,17 +118,16 @@ class GoalHandle:
         return await self._command(Verb.RECORD_USER, None, by, text=text_of(text, "text"))
 
     async def decide(self, id: str, *, accepted: bool, reason: str = "", by: str | None = None) -> Standing:
-        """Answer the review with this id. An agent's turn cannot, not even for another goal."""
+        """Answer the review or the approval with this id. An agent's turn cannot, not even for another goal."""
         if activity.in_activity() and activity.info().activity_type == TAKE_TURN:
-            raise TransitionError(
-                "Only a person can decide a review, and this is an agent's turn.", code="not_the_user"
-            )
+            raise TransitionError("Only a person can decide, and this is an agent's turn.", code="not_the_user")
         review_id, accepted = text_of(id, "id"), instance_of(accepted, bool, "accepted")
         text = text_of(reason, "reason")
         return await self._command(Verb.DECIDE, None, by, text=text, review_id=review_id, accepted=accepted)
 
     async def _command(self, verb: Verb, expect: int | None, by: str | None, **fields: Any) -> Standing:
         expect = None if expect is None else count_of(expect, "expect")
+        fields |= {name: self._redactor.json(fields[name]) for name in ("text", "criteria") if name in fields}
         arguments = UpdateArguments(expect=expect, by=None if by is None else text_of(by, "by"), **fields)
         if size_of(arguments) > _UPDATE_BYTES:
             raise InputError(

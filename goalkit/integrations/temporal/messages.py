@@ -21,13 +21,14 @@ BUSY = "WorkflowBusy"
 class Standing:
     """Where a goal stands. The rest is in the store alone: even a reason can quote evidence.
 
-    `status` is None if there is no goal. `review_id` is that of the review that the goal awaits, if any.
+    `status` is None if there is no goal. `decide` takes the id of the review or of an approval that the goal awaits.
     """
 
     status: Status | None
     version: int
     turn_count: int
     review_id: str | None = None
+    approval_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,8 @@ class Look:
     entries: int
     open_turn: str | None
     rest_seconds: float
+    # How long the open turn's worker may yet be silent before it is taken for dead.
+    lease_seconds: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +90,9 @@ class UpdateArguments:
     by: str | None = None
     review_id: str | None = None
     accepted: bool | None = None
+    # The converter drops a field that it does not know, and these are the names that `Runtime` has for `text`.
+    reason: str | None = None
+    objective: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

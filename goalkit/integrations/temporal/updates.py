@@ -14,7 +14,7 @@ from temporalio.service import RPCError
 
 from goalkit.errors import ConflictError
 from goalkit.integrations.temporal.errors import as_goalkit_errors, is_busy
-from goalkit.integrations.temporal.messages import UpdateArguments, WorkflowSettings, Standing
+from goalkit.integrations.temporal.messages import Standing, UpdateArguments, WorkflowSettings
 from goalkit.integrations.temporal.workflow import GoalWorkflow
 
 _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.2, 3.0

@@ -27,18 +27,19 @@ from goalkit.integrations.temporal.messages import (
     STOP_MEMO,
     TAKE_TURN,
     TURN_IS_ALIVE,
-    UpdateArguments,
     GoalUpdate,
-    WorkflowSettings,
     Look,
     Standing,
     TurnAttempt,
+    UpdateArguments,
     Verb,
+    WorkflowSettings,
 )
 
 _ONCE = RetryPolicy(maximum_attempts=1)
 _FIVE_TIMES = RetryPolicy(maximum_attempts=5)
 _NO_ARGUMENTS = UpdateArguments()
+_RIVAL_POLL_SECONDS = 5.0
 _STORE_TIMEOUT = timedelta(minutes=1)
 _SHORTEST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1.0, 60.0
 # A server warns at about these sizes. It terminates a workflow at five times as much, and takes 2,000 updates a run.
@@ -55,7 +56,7 @@ class GoalWorkflow:
     def __init__(self, settings: WorkflowSettings) -> None:
         self._settings = settings
         self._commands = asyncio.Lock()
-        self._nudged = False
+        self._nudged = self._has_lost_its_turn = False
         self._last_seen: Standing | None = None
         self._retried_seconds = settings.retried_seconds
         self._turn_alive_at = settings.turn_alive_at
@@ -159,6 +160,9 @@ class GoalWorkflow:
             elif seen.open_turn and workflow.time() - self._turn_alive_at < 2 * self._settings.heartbeat_seconds:
                 # An earlier run began this turn. Its worker needs up to one heartbeat to learn that the run is over.
                 rest_seconds = self._settings.heartbeat_seconds / 10
+            elif seen.lease_seconds and not self._has_lost_its_turn:
+                # Another driver's turn is alive.
+                rest_seconds = min(seen.lease_seconds, _RIVAL_POLL_SECONDS)
             else:
                 # A turn is refused if a rival began one, or if its worker's clock lags the one that saw a wait end.
                 rest_seconds = 0 if await self._take_turn(seen.open_turn) else _SHORTEST_RETRY_SECONDS
@@ -220,7 +224,10 @@ class GoalWorkflow:
             if not turn.done():
                 self._turn_alive_at = workflow.time()
                 self._continue_as_new()
-        return await turn
+        self._has_lost_its_turn = True  # unless the activity returns
+        has_taken = await turn
+        self._has_lost_its_turn = False
+        return has_taken
 
     # Looks and commands are local activities, which have slots of their own: a pause never queues behind turns.
 
