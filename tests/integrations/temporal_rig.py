@@ -67,8 +67,8 @@ class Rig:
     def causes(self):
         return [entry.cause for entry in self.runtime.history()]
 
-    def worker(self, agent, runtime_for=None, **options):
-        activities = goal_activities(runtime_for or (lambda key: self.runtime), lambda key: agent)
+    def worker(self, agent, runtime_for=None, agent_for=None, **options):
+        activities = goal_activities(runtime_for or (lambda key: self.runtime), agent_for or (lambda key: agent))
         return Worker(
             self.client, task_queue=self.queue, workflows=[GoalWorkflow], activities=activities, **BRISK, **options
         )

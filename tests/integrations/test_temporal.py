@@ -15,7 +15,9 @@ import goalkit
 from goalkit.integrations.temporal import GoalHandle, Standing
 from goalkit.integrations.temporal.messages import Verb
 from goalkit.testing import ScriptedAgent, ScriptedVerifier
-from tests.integrations.temporal_rig import DONE, KEY, SOON, on_event_loop, rig_for, stuck, until
+from tests.integrations.hosts import PROPOSAL, async_hosts
+from tests.integrations.temporal_rig import DONE, KEY, SOON, accept, on_event_loop, rig_for, stuck, until
+from tests.model_server import Call, Reply
 
 
 def wait(seconds):
@@ -343,3 +345,64 @@ async def test_text_too_long_for_an_update_is_refused_and_the_longest_arrives(st
             await rig.goal.record_user("字" * 166_667)
         await rig.goal.record_user("字" * 166_666)
         assert rig.runtime.evidence("e1").content == "字" * 166_666
+
+
+@async_hosts
+@on_event_loop
+async def test_a_quota_and_an_approval_stop_a_frameworks_goal_and_the_handle_carries_it_on(host):
+    def refund(cents: int) -> str:
+        """Refund."""
+        paid.append(cents)
+        return "refunded"
+
+    def runtime_for(key):
+        return goalkit.AsyncRuntime(host.store, key, verifier=accept, quota=lambda key: next(refusals, None))
+
+    def agent_for(key):
+        return host.agent(needs_approval=[refund], history=goalkit.AsyncContext(host.store, key))
+
+    paid, refusals = [], iter(["Acme is over its quota."])
+    host.script([Reply(calls=[Call("refund", {"cents": 300})]), PROPOSAL])
+    host.runtime.clear()
+    async with rig_for(host.store) as rig, rig.worker(None, runtime_for, agent_for):
+        assert ((await rig.goal.run()).status, rig.runtime.goal.limit_kind) == ("usage_limited", "quota")
+        await rig.goal.resume()
+        [approval_id] = (await rig.goal.run()).approval_ids
+        assert paid == []
+        await rig.goal.decide(approval_id, accepted=True)
+        assert ((await rig.goal.run()).status, paid) == ("complete", [300])
+
+
+@pytest.mark.parametrize("first", ["run", "workflow"])
+@on_event_loop
+async def test_a_workflow_and_a_default_run_leave_each_others_live_turn_alone(store, first):
+    async def agent(turn):
+        turns.append(turn.id)
+        await release.wait()
+        await turn.call("update_goal", DONE)
+
+    def run():
+        return asyncio.ensure_future(goalkit.run_async(goalkit.AsyncRuntime(store, KEY, verifier=accept), agent))
+
+    turns, release = [], asyncio.Event()
+    async with rig_for(store, poll_seconds=0.1) as rig, rig.worker(agent):
+        running = run() if first == "run" else await rig.goal.start()
+        await until(lambda: turns)
+        running = running or run()
+        await rig.goal.start()
+        while first == "run" and not await rig.events("timer_started"):
+            await asyncio.sleep(0.02)
+        await asyncio.sleep(0)  # in which a run on a store in memory makes its first try
+        release.set()
+        assert ((await running).status, len(turns), "takeover" in rig.causes()) == ("complete", 1, False)
+
+
+@on_event_loop
+async def test_a_commands_secrets_stay_out_of_the_history(store):
+    token = "ghp_" + "a1B2" * 9
+    async with rig_for(store, redact=lambda text: text.replace("Jane", "[name]")) as rig, rig.worker(stuck):
+        await rig.goal.record_user(f"Jane's token is {token}.")
+        travelled = b"".join(event.SerializeToString() for event in (await rig.execution.fetch_history()).events)
+        assert (b"[name]" in travelled, b"Jane" in travelled, token.encode() in travelled) == (True, False, False)
+        await rig.execution.execute_update("pause", {"reason": "Hold on."})
+        assert rig.runtime.goal.last_reason == "Hold on."

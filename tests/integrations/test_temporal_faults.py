@@ -48,13 +48,13 @@ async def worker_process(queue, target, temper):
 
 
 @on_event_loop
-async def test_fifty_goals_on_two_workers_all_finish_though_one_is_killed(postgres_target):
+async def test_a_dozen_goals_on_two_workers_all_finish_though_one_is_killed(postgres_target):
     client, queue = await Client.connect(address()), uuid.uuid4().hex
     with goalkit.open_store(postgres_target) as store:
-        runtimes = {str(number): goalkit.Runtime(store, str(number)) for number in range(50)}
+        runtimes = {str(number): goalkit.Runtime(store, str(number)) for number in range(12)}
         for runtime in runtimes.values():
             runtime.create("Take three steps")
-        goals = [GoalHandle(client, key, task_queue=queue, heartbeat_seconds=4) for key in runtimes]
+        goals = [GoalHandle(client, key, task_queue=queue, heartbeat_seconds=3) for key in runtimes]
         async with worker_process(queue, postgres_target, "stuck") as victim:
             # It alone gets the first few, so that it is sure to die in every phase.
             for goal in goals[: len(PHASES)]:

@@ -56,9 +56,11 @@ async def test_an_update_is_sent_again_if_a_signal_keeps_the_workflow_from_endin
         assert (await rig.goal.run()).status == "complete"
 
 
-@pytest.mark.parametrize("count", [14, pytest.param(55, marks=pytest.mark.optin)])
+@pytest.mark.parametrize("count", [3, pytest.param(55, marks=pytest.mark.optin)])
 @on_event_loop
-async def test_megabytes_of_updates_in_one_turn_start_new_runs_and_leave_the_turn_alone(store, count):
+async def test_megabytes_of_updates_in_one_turn_start_new_runs_and_leave_the_turn_alone(store, count, monkeypatch):
+    if count < 12:  # too few to fill a real history
+        monkeypatch.setattr("goalkit.integrations.temporal.workflow._FULL_HISTORY_BYTES", 1_500_000)
     turns, release = [], asyncio.Event()
 
     async def agent(turn):
@@ -67,14 +69,14 @@ async def test_megabytes_of_updates_in_one_turn_start_new_runs_and_leave_the_tur
         await turn.call("update_goal", DONE)
 
     messages = [megabyte(number) for number in range(count)]
-    async with rig_for(store, heartbeat_seconds=3) as rig, rig.worker(agent):
+    async with rig_for(store, heartbeat_seconds=2) as rig, rig.worker(agent):
         await rig.goal.start()
         await until(lambda: turns)
         await asyncio.gather(*map(rig.goal.record_user, messages))
         while len(await rig.events("workflow_execution_signaled")) < 6:  # longer than a silent turn would last
-            await asyncio.sleep(1)
+            await asyncio.sleep(0.2)
         assert (rig.runtime.goal.open_turn.id, sorted(words_in(rig))) == (turns[0], messages)
-        assert len(await rig.histories()) > count // 12
+        assert len(await rig.histories()) > max(1, count // 12)
         release.set()
         assert (await rig.goal.run()).status == "complete"
         assert "takeover" not in rig.causes()
