@@ -427,22 +427,6 @@ def test_a_run_cancelled_in_a_tool_can_be_carried_on(host):
     assert (goal.status, goal.tokens_used, host.server.refused) == ("complete", 2 * REPLY_TOKENS, [])
 
 
-@pytest.mark.parametrize(
-    ("module", "package", "extra"),
-    [
-        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
-        ("openai_agents", "agents", "openai-agents"),
-        ("langchain", "langchain", "langchain"),
-    ],
-)
-@pytest.mark.parametrize(
-    ("module", "holder", "name"),
-    [
-        ("pydantic_ai", "pydantic_ai.messages", "repair_messages"),
-        ("openai_agents", "agents.tool", "get_function_tool_origin"),
-        ("langchain", "langchain.agents.middleware", "hook_config"),
-    ],
-)
 def test_an_option_that_the_framework_lacks_is_refused_at_once(host):
     host.script([])
     with pytest.raises(ValueError, match="no option 'max_steps'"):

@@ -47,11 +47,12 @@ async def worker_process(queue, target, temper):
         await process.communicate()
 
 
+@pytest.mark.parametrize("count", [12, pytest.param(50, marks=pytest.mark.optin)])
 @on_event_loop
-async def test_a_dozen_goals_on_two_workers_all_finish_though_one_is_killed(postgres_target):
+async def test_goals_on_two_workers_all_finish_though_one_is_killed(postgres_target, count):
     client, queue = await Client.connect(address()), uuid.uuid4().hex
     with goalkit.open_store(postgres_target) as store:
-        runtimes = {str(number): goalkit.Runtime(store, str(number)) for number in range(12)}
+        runtimes = {str(number): goalkit.Runtime(store, str(number)) for number in range(count)}
         for runtime in runtimes.values():
             runtime.create("Take three steps")
         goals = [GoalHandle(client, key, task_queue=queue, heartbeat_seconds=3) for key in runtimes]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from temporalio import activity
 
-from goalkit.core.goal import due_at, goal_in, rest_seconds
+from goalkit.core.goal import goal_in, rest_seconds
 from goalkit.core.reducer import running
 from goalkit.core.usage import Tokens
 from goalkit.drivers import aio, sync
@@ -29,8 +29,7 @@ from goalkit.integrations.temporal.messages import (
     TurnAttempt,
 )
 from goalkit.runtime.aio import AsyncRuntime, AsyncTurn
-from goalkit.runtime.holders import is_known_dead
-from goalkit.runtime.loop import take_one_turn
+from goalkit.runtime.loop import seconds_until_due, take_one_turn
 from goalkit.runtime.repository import GoalRepository
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.runtime.turn_operations import TurnOperations
@@ -92,7 +91,6 @@ def _look_at(repository: GoalRepository) -> Operation[Look]:
     stored = yield from repository.read()
     goal, state, at = goal_in(stored.state), stored.state.goal, time.time()
     open_turn = goal.open_turn if goal else None
-    is_held = open_turn and state and state.lease and not is_known_dead(state.lease.holder)
     return Look(
         standing=Standing(
             status=goal.status if goal else None,
@@ -105,7 +103,7 @@ def _look_at(repository: GoalRepository) -> Operation[Look]:
         entries=stored.entries,
         open_turn=open_turn.id if open_turn else None,
         rest_seconds=rest_seconds(state, at, repository.limits) if state else 0.0,
-        lease_seconds=max(0.0, (due_at(state, repository.limits) or 0.0) - at) if state and is_held else 0.0,
+        lease_seconds=(seconds_until_due(stored.state, repository.limits) or 0.0) if state and state.lease else 0.0,
     )
 
 
