@@ -10,6 +10,7 @@ from goalkit.context.fitting import Summarise
 from goalkit.context.operations import BaseContext, ContextOperations, operations_of
 from goalkit.context.rules.limits import ContextLimits
 from goalkit.context.rules.status import ContextStatus
+from goalkit.core.evidence import Record
 from goalkit.drivers.requests import Operation
 from goalkit.errors import InputError
 from goalkit.integrations.transactions import Transactions
@@ -39,8 +40,8 @@ class History:
     correction: float = 1.0
     """How many tokens the provider counted in the latest request, for each that was estimated."""
     has_nudged: bool = False
-    users_words: tuple[str, ...] = ()
-    """Those that the latest turn stored. If it failed, the next prompt quotes them again."""
+    users_words: tuple[Record | str, ...] = ()
+    """Those that the latest turn stored, from its prompt or later. If it failed, the next prompt quotes them again."""
 
 
 def history_of(
@@ -85,8 +86,8 @@ class TurnHistory:
 
     def begin(self) -> Operation[None]:
         """The prompt quotes the user's words, but a fold drops a prompt. So they are stored as messages too."""
-        words = tuple(record.content for record in self._turn.users_words)
-        new = [text for text in words if text not in self._history.users_words]
+        words, stored = tuple(self._turn.users_words), self._history.users_words
+        new = [record.content for record in words if record not in stored and record.content not in stored]
         *_, self._prompt_ref = yield from self._add(map(_from_user, [*new, self._turn.prompt]))
         self._history.users_words = words
 

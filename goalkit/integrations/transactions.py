@@ -6,14 +6,13 @@ between that turn's calls and their results.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 from goalkit.context.operations import ContextOperations
 from goalkit.core.goal import open_turn_of
 from goalkit.core.reducer import STALE, running
 from goalkit.drivers.requests import Operation
-from goalkit.errors import StaleTurnError
+from goalkit.errors import StaleTurnError, StoreError
 from goalkit.providers.shapes import Json
 from goalkit.runtime.repository import error_for
 from goalkit.runtime.turn_operations import TurnOperations
@@ -53,11 +52,16 @@ class Transactions:
                 self._goal_head = heads[0]
                 return heads[1]
 
-            with suppress(_LostRace):
+            try:
                 yield from self._committing_by(commit_both, self._context.extend(messages))
-                messages = ()
-                return self._goal_head
-            return None
+            except _LostRace:
+                return None
+            except StoreError:
+                raise
+            except Exception:  # a message that the context refuses must not cost the evidence; it raises again below
+                return (yield self._store.commit, goal)
+            messages = ()
+            return self._goal_head
 
         try:
             result = yield from self._committing_by(commit_goal, recording)

@@ -75,15 +75,25 @@ class Host:
         api = next(api for api in APIS.values() if api.name == self.api)
         return Reply(raw=body_of(reply, api, number) | {"id": "again"})
 
-    def run(self, agent, verifier=None, until_wait=False, **options):
+    def run(self, agent, verifier=None, until_wait=False, takeover_after=None, **options):
         self.verifier = verifier or ScriptedVerifier(True)
         options = {"verifier": self.verifier, "limits": goalkit.Limits(back_off_seconds=0), **options}
         if self.is_async:
             goal = asyncio.run(
-                goalkit.run_async(goalkit.AsyncRuntime(self.store, "chat", **options), agent, until_wait=until_wait)
+                goalkit.run_async(
+                    goalkit.AsyncRuntime(self.store, "chat", **options),
+                    agent,
+                    until_wait=until_wait,
+                    takeover_after=takeover_after,
+                )
             )
         else:
-            goal = goalkit.run(goalkit.Runtime(self.store, "chat", **options), agent, until_wait=until_wait)
+            goal = goalkit.run(
+                goalkit.Runtime(self.store, "chat", **options),
+                agent,
+                until_wait=until_wait,
+                takeover_after=takeover_after,
+            )
         assert not self.server.refused
         return goal
 

@@ -460,8 +460,10 @@ def test_a_limit_or_an_outage_is_a_wait_that_keeps_the_tokens_the_evidence_and_t
 
 def test_a_wait_lasts_as_long_as_the_provider_asks(host, monkeypatch):
     def send_header(handler, name, value):
-        send(handler, *(("retry-after", "300") if name == "retry-after-ms" else (name, value)))
-        send(handler, "x-should-retry", "false")
+        if name == "retry-after-ms":
+            send(handler, "x-should-retry", "false")
+            name, value = "retry-after", "300"
+        send(handler, name, value)
 
     send = BaseHTTPRequestHandler.send_header
     monkeypatch.setattr(BaseHTTPRequestHandler, "send_header", send_header)

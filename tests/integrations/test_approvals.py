@@ -98,7 +98,8 @@ def test_after_a_death_in_an_approved_call_the_agent_is_told_and_nothing_runs_ag
     with pytest.raises((Died, BaseExceptionGroup)):
         host.run(clerk(has_history=True, tool=refund))
 
-    assert (host.run(clerk(has_history=True)).status, paid) == ("complete", [ORDER["order"]])
+    goal = host.run(clerk(has_history=True), takeover_after=0)
+    assert (goal.status, paid) == ("complete", [ORDER["order"]])
     assert "unknown" in host.requests[-1].prompt
 
 

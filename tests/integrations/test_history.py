@@ -342,7 +342,7 @@ def test_a_result_that_returns_after_a_takeover_is_evidence_and_stays_out_of_the
     with pytest.raises(goalkit.StaleTurnError):
         host.take_one_turn(host.agent(refund, history=context_of(host)))
 
-    assert host.facts()[-1] == ("refund", {}, "refunded", False)
+    assert ("refund", {}, "refunded", False) in host.facts()
     assert "refunded" not in json.dumps(goalkit.Context(host.store, "chat").view())
 
 

@@ -70,7 +70,10 @@ def goal_activities(
     async def take_turn(attempt: TurnAttempt) -> bool:
         with as_failures():
             runtime, agent = checked_runtime(attempt.key), agent_for(attempt.key)
-            is_async = isinstance(runtime, AsyncRuntime) if isinstance(agent, Adapter) else aio.is_async(agent)
+            # A thread cannot be cancelled, and the next turn's agent must not meet it in the same workspace.
+            # An adapter stops by itself, once it has recorded the results of the tools that are running.
+            is_cancellable = aio.is_async(agent)
+            is_async = is_cancellable or (isinstance(agent, Adapter) and isinstance(runtime, AsyncRuntime))
 
             async def run_agent(turn: TurnOperations) -> object:
                 return await _within(attempt.turn_seconds, _start(agent, turn, is_async))
@@ -79,8 +82,7 @@ def goal_activities(
                 def until_stale() -> Operation[None]:
                     return turn.repository.wait_while(lambda state: running(state, turn.id))
 
-                # A thread cannot be cancelled, and the next turn's agent must not meet it in the same workspace.
-                return Call(run_agent, turn, until_stale if is_async else None)
+                return Call(run_agent, turn, until_stale if is_cancellable else None)
 
             return await with_heartbeats(aio.drive(take_one_turn(runtime.operations, agent_call, attempt.takeover)))
 
