@@ -3,6 +3,8 @@
 Each framework runs with its real SDK against the tests' scripted model, on SQLite. A write is a durable commit.
 A read is a lookup that commits nothing.
 """
+# The tests' hosts have no annotations.
+# mypy: allow-untyped-calls
 
 import os
 import statistics
@@ -10,11 +12,12 @@ import tempfile
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import goalkit
 from benchmarks.report import Table
 from tests.integrations.hosts import HOSTS, PROPOSAL, runs, shell, watch_store
-from tests.model_server import ModelServer, Reply
+from tests.model_server import ModelServer
 
 _REQUESTS = 20
 _BATCHES = (1, 5)
@@ -31,7 +34,7 @@ def _measure(name: str, calls: int) -> tuple[float, float]:
     """The mean writes and reads between one request and the next, when each reply makes so many `calls`."""
     counts: list[tuple[int, int]] = []
 
-    def model(request: object) -> Reply:
+    def model(request: object) -> object:
         counts.append((used["writes"], used["reads"]))
         return runs(*(f"step {len(counts)}.{n}" for n in range(calls))) if len(counts) <= _REQUESTS else PROPOSAL
 
@@ -39,7 +42,7 @@ def _measure(name: str, calls: int) -> tuple[float, float]:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         store = stack.enter_context(goalkit.open_store(Path(folder, "goals.db")))
         kind, api, is_async = HOSTS[name]
-        host = kind(store, lambda script: stack.enter_context(ModelServer(script)), api, is_async=is_async)
+        host: Any = kind(store, lambda script: stack.enter_context(ModelServer(script)), api, is_async=is_async)
         host.script(model)
         used = watch_store(store)
         host.run(host.agent(shell, history=goalkit.Context(store, "chat")))

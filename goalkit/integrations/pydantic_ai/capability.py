@@ -145,7 +145,7 @@ class GoalCapability(AbstractCapability[Any]):
     ) -> Any:
         recorder = self.recorder
         if not recorder.may_run(call.tool_name):
-            raise ToolFailed(NOT_RUN)
+            return NOT_RUN
         try:
             async with recording_sub_agents(recorder, call.tool_name):
                 result = await handler(args)

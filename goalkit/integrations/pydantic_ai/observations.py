@@ -22,6 +22,7 @@ from pydantic_core import to_jsonable_python
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled
 from goalkit.core.usage import Usage, reported_usage
 from goalkit.intake.values import cause_of
+from goalkit.integrations.recorder import NOT_RUN
 from goalkit.providers.parts import as_text, readable
 
 
@@ -58,7 +59,7 @@ def call_of(part: BaseToolCallPart[Any]) -> ToolCalled:
 
 
 def result_of(part: ToolReturnPart[Any, Any]) -> ToolAnswered:
-    return ToolAnswered(part.tool_call_id, _text_of(part), part.outcome != "success")
+    return ToolAnswered(part.tool_call_id, _text_of(part), part.outcome != "success" or part.content is NOT_RUN)
 
 
 def provider_result_of(part: NativeToolReturnPart[Any, Any]) -> ToolAnswered:
