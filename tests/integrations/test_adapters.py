@@ -434,14 +434,13 @@ def test_an_option_that_the_framework_lacks_is_refused_at_once(host):
 
 
 @every_host
-def test_the_hand_off_offers_and_runs_none_of_the_hosts_tools_and_takes_two_requests_at_most(host):
+def test_the_hand_off_runs_none_of_the_hosts_tools_and_takes_two_requests_at_most(host):
     host.runtime.replace("Make the tests pass", budget=goalkit.Budget(tokens=100))
     host.script(lambda request: runs(f"step {len(host.requests)}"))
     goal = host.run(host.agent(shell))
 
     assert (goal.status, len(host.requests), host.failed_turns()) == ("usage_limited", 1 + 2, [])
     assert [content for _, _, content, _ in host.facts()] == ["ran step 1"]
-    assert "shell" not in host.requests[-1].tools
     assert "ran step 2" not in host.results_sent()
 
 

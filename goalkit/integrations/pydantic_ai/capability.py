@@ -111,9 +111,8 @@ class GoalCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
         recorder, history, parameters = self.recorder, self.recorder.history, request_context.model_request_parameters
-        if recorder.is_hand_off:
-            own = [tool for tool in parameters.function_tools if tool.name in recorder.tools]
-            request_context.model_request_parameters = replace(parameters, function_tools=own, native_tools=[])
+        if recorder.is_hand_off:  # a call of any other tool can be refused
+            request_context.model_request_parameters = replace(parameters, native_tools=[])
         if approved := await drive(recorder.approved_calls(parameters.tool_defs)):
             response = ModelResponse([ToolCallPart(call.tool, call.arguments, call.call_id) for call in approved])
         else:
