@@ -1,5 +1,6 @@
 """One turn as one run of a LangChain agent."""
 
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager
 from typing import Any
@@ -13,21 +14,23 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, Interrupt
 
 from goalkit.context.aio import AsyncContext
 from goalkit.context.fitting import Summarise
 from goalkit.context.sync import Context
+from goalkit.core.observations import ToolCalled
 from goalkit.drivers import aio, sync
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import InputError
 from goalkit.integrations.adapter import Adapter, check_options
 from goalkit.integrations.history import history_of
-from goalkit.integrations.langchain.approvals import answer_interrupts
 from goalkit.integrations.langchain.callbacks import ResultRecorder, UsageCollector
 from goalkit.integrations.langchain.middleware import GoalMiddleware
-from goalkit.integrations.langchain.observations import with_every_result
+from goalkit.integrations.langchain.observations import tool_message, with_every_result
 from goalkit.integrations.langchain.run import Run, serving
 from goalkit.integrations.recorder import TurnRecorder
+from goalkit.providers.parts import as_text
 
 
 class GoalAgent(Adapter):
@@ -112,7 +115,7 @@ class GoalAgent(Adapter):
             # `invoke` would give no state at all if the run raised.
             options = {"input": given, "config": merge_configs(config, callbacks), "stream_mode": "values"}
             yield Call(stream, {**self._options, **options, "graph": graph})
-            answers = yield from answer_interrupts(run)
+            answers = yield from _answer_interrupts(run)
             given = answers if graph.checkpointer else None
         return self.state.get("structured_response")
 
@@ -124,3 +127,35 @@ class GoalAgent(Adapter):
             if run.awaits_reply:
                 yield from run.record_reply(state["messages"])
             self.state, self._is_checkpointed = state, bool(self._agent.checkpointer)
+
+
+def _answer_interrupts(run: Run) -> Operation[Command[Any] | None]:
+    """The answer to `HumanInTheLoopMiddleware`, in either mode. None if the run must end, as on another interrupt."""
+    answers: dict[str, object] = {}
+    can_resume = True
+    for interrupt in run.interrupts.values():
+        decisions = []
+        for call, can_reject in _calls_in(run, interrupt):
+            if refusal := (yield from run.recorder.refusal_of(call)):
+                run.calls.pop(call.call_id, None)
+                run.refusals[call.call_id] = tool_message(call, refusal, failed=True)
+                can_resume &= can_reject
+            decisions.append({"type": "reject", "message": refusal} if refusal else {"type": "approve"})
+        if decisions:
+            answers[interrupt.id] = {"decisions": decisions} if "action_requests" in interrupt.value else decisions[0]
+    return Command(resume=answers) if answers and can_resume else None
+
+
+def _calls_in(run: Run, interrupt: Interrupt) -> Iterator[tuple[ToolCalled, bool]]:
+    """Each call that the interrupt asks about, and whether the host lets that call be rejected."""
+    match interrupt.value:
+        case {"type": "tool_approval", "tool_call_id": call_id, "name": tool, "args": arguments}:
+            yield ToolCalled(call_id, tool, as_text(arguments)), "'reject'" in str(interrupt.response_schema)
+        case {"action_requests": actions, "review_configs": reviews}:
+            # A batch names no ids. A call that the latest reply lacks is a sub-agent's.
+            calls = [*run.calls.values()]
+            for action, review in zip(actions, reviews, strict=True):
+                asked = action["name"], as_text(action["args"])
+                call = next((it for it in calls if (it.tool, it.arguments) == asked), None)
+                calls = [each for each in calls if each is not call]
+                yield call or ToolCalled(f"call_{uuid.uuid4().hex}", *asked), "reject" in review["allowed_decisions"]
