@@ -1,7 +1,7 @@
 """A framework's conversation, kept in a `Context`: what is stored, and what each request sends."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from attrs import define, evolve
@@ -10,7 +10,9 @@ from goalkit.context.fitting import Summarise
 from goalkit.context.operations import BaseContext, ContextOperations, operations_of
 from goalkit.context.rules.limits import ContextLimits
 from goalkit.context.rules.status import ContextStatus
+from goalkit.context.summarisers import ModelSummariser
 from goalkit.core.evidence import Record
+from goalkit.core.usage import Usage
 from goalkit.drivers.requests import Operation
 from goalkit.errors import InputError
 from goalkit.integrations.transactions import Transactions
@@ -71,8 +73,9 @@ def history_of(
 class TurnHistory:
     """The history as one turn reads and writes it. What it stores passes the runtime's `redact` too."""
 
-    def __init__(self, history: History, turn: TurnOperations) -> None:
-        self._history, self._turn = history, turn
+    def __init__(self, history: History, turn: TurnOperations, charge: Callable[[Usage], None]) -> None:
+        self._history, self._turn, summarise = history, turn, history.summarise
+        self._summarise = summarise.reporting_to(charge) if isinstance(summarise, ModelSummariser) else summarise
         self._context = history.context.redacting(turn.intake.redactor.function)
         self._transactions = Transactions(turn, self._context)
         self.format, self.tools = self._context.format, self._context.tools
@@ -160,9 +163,8 @@ class TurnHistory:
         return status
 
     def _fold(self, room: int, limits: ContextLimits) -> Operation[ContextStatus]:
-        summarise = self._history.summarise
-        status = yield from self._context.fit(summarise, room, limits)
-        if status.tokens > room and summarise:  # the gate may have refused its summary
+        status = yield from self._context.fit(self._summarise, room, limits)
+        if status.tokens > room and self._summarise:  # the gate may have refused its summary
             status = yield from self._context.fit(None, room, limits)
         return status
 

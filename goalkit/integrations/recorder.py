@@ -4,6 +4,7 @@ An adapter only turns its framework's messages into observations. It makes none 
 because frameworks write those too.
 """
 
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from goalkit.core.approvals import ApprovalStatus
-from goalkit.core.goal import may_request
+from goalkit.core.goal import may_request, should_stop
 from goalkit.core.marker import mark
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled
 from goalkit.core.pairing import NO_RESULT, last_answers
@@ -71,10 +72,10 @@ class TurnRecorder:
     """
 
     def __init__(self, turn: TurnOperations, history: History | None) -> None:
-        self._turn, self.history = turn, TurnHistory(history, turn) if history else None
+        self.meter = UsageMeter()
+        self._turn, self.history = turn, TurnHistory(history, turn, self.meter.add) if history else None
         self.prompt, self.is_hand_off, self.logged_types = turn.prompt, turn.hand_off, turn.logged_types
         self.tools = {tool.name: tool for tool in (*GOAL_TOOLS, *(self.history.tools if self.history else ()))}
-        self.meter = UsageMeter()
         # The adapter sets these. The results are those that the run produced after its last request.
         self.has_output_type = False
         self.last_results: list[ToolAnswered] = []
@@ -219,9 +220,9 @@ class TurnRecorder:
             raise self.error
 
     def _has_more_to_do(self) -> Operation[bool]:
-        *_, turn = yield from open_turn(self._turn.repository, self._turn.id)
+        _, goal, turn = yield from open_turn(self._turn.repository, self._turn.id)
         requests_made, self._requests = self._requests, self._requests + 1
-        if not (yield from self._turn.should_stop()):
+        if not should_stop(goal, turn, time.time()):
             return may_request(turn.start, requests_made, self._turn.repository.limits)
         # Models often propose first and answer afterwards. To stop between the two would lose the answer.
         self.is_closing = turn.pending.ready and (self.has_output_type or self.last_words is None)

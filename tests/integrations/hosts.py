@@ -3,8 +3,9 @@
 import asyncio
 import functools
 import json
-import threading
 from collections import Counter
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import pytest
@@ -34,24 +35,38 @@ def body_of(reply, api=None, number=99):
 
 
 def watch_store(store):
-    """Counts the store's "writes" that succeed and its "reads". One that calls another counts once."""
+    """Counts the store's "writes" that succeed and its "reads". One that is made of others counts once."""
 
-    def watched(method, kind):
+    @contextmanager
+    def counting(name):
+        token, answers = is_inside.set(True), []
+        try:
+            yield answers
+        finally:
+            is_inside.reset(token)
+        if not is_inside.get() and name in kinds:
+            counts[kinds[name]] += kinds[name] == "reads" or bool(answers[0])
+
+    def watched(method):
+        @functools.wraps(method)
         def call(self, *arguments):
-            is_outermost = not getattr(inside, "call", False)
-            inside.call = True
-            try:
-                answer = method(self, *arguments)
-            finally:
-                inside.call = not is_outermost
-            counts[kind] += is_outermost and (kind == "reads" or bool(answer))
-            return answer
+            with counting(method.__name__) as answers:
+                answers.append(method(self, *arguments))
+            return answers[0]
 
-        return functools.wraps(method)(call)
+        return call
 
-    counts, inside, base = Counter(), threading.local(), type(store)
+    async def run_async(self, method, arguments):
+        if kinds.get(method.__name__) != "writes":  # a read reaches the method itself, though perhaps in a thread
+            return await base.run_async(self, method, arguments)
+        with counting(method.__name__) as answers:
+            answers.append(await base.run_async(self, method, arguments))
+        return answers[0]
+
+    counts, is_inside, base = Counter(), ContextVar("is_inside", default=False), type(store)
     kinds = {"commit": "writes", "commit_together": "writes", "load": "reads", "read": "reads"}
-    store.__class__ = type("Watched", (base,), {name: watched(getattr(base, name), it) for name, it in kinds.items()})
+    methods = {name: watched(getattr(base, name)) for name in kinds}
+    store.__class__ = type("Watched", (base,), {**methods, "run_async": run_async})
     return counts
 
 

@@ -134,6 +134,7 @@ def test_a_model_can_write_the_summaries(host):
     goal = host.run(host.agent(read, history=context_of(host), summarise=summarise))
 
     assert (goal.status, SUMMARY in "".join(texts(host.requests[-1]))) == ("complete", True)
+    assert goal.usage.agent.output_tokens == 10 * len(host.requests) > 10 * 11
 
 
 @one_host
