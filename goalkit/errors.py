@@ -1,10 +1,5 @@
 """What a host can catch. A model's mistake is never one of these: it gets a refusal."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from goalkit.core.usage import Usage
-
 
 class GoalkitError(Exception):
     """Any error of goalkit's own. `code` is stable; the message is for people."""
@@ -45,19 +40,6 @@ class InputError(GoalkitError, ValueError):
     """A host passed something malformed. Hosts catch it as either of its bases."""
 
     code = "invalid_input"
-
-
-class VerifierError(GoalkitError):
-    """A verifier reached no verdict. `tokens` is what it spent in trying, given as a count or as a `Usage`."""
-
-    code = "no_verdict"
-
-    def __init__(self, message: str, *, tokens: "int | Usage" = 0) -> None:
-        from goalkit.core.usage import usage_or_zero  # the core imports this module
-
-        super().__init__(message)
-        self.usage = usage_or_zero(tokens)
-        self.tokens = self.usage.total_tokens
 
 
 def shown(value: object) -> str:

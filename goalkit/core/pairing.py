@@ -19,6 +19,7 @@ from goalkit.core.own_tools import looks_like_own_reply, may_be_own_tool, reads_
 NO_RESULT = "This call has no result: it was skipped, or the agent stopped before it returned. It may have run."
 
 _LOOK_AHEAD_CALLS = 16
+_DISPLACED = "displaced:"
 _REPLY_IS_OVER = 2**53  # as a `last_record`: no record has this number
 
 
@@ -161,11 +162,19 @@ def after_turn(
     return (*kept, *(call for call in open_calls if call.turn_id == turn_id))
 
 
+def displaced(open_calls: Sequence[OpenCall], pairing: Pairing, voided_turns: Container[str]) -> tuple[OpenCall, ...]:
+    """The calls of voided turns whose ids the batch took over. They stay open, under ids for `pair_late` alone."""
+    lost = [call for place in pairing.closed if (call := open_calls[place]).turn_id in voided_turns]
+    answered = [each.call for each in pairing.items if isinstance(each, PairedResult)]
+    return tuple([evolve(call, call_id=_DISPLACED + call.call_id) for call in lost if call not in answered])
+
+
 def pair_late(open_calls: Sequence[OpenCall], batch: Sequence[Observation], turn_id: str) -> Pairing:
     """What a voided turn may still record: the results of its own open calls, and nothing else."""
     places = [place for place, call in enumerate(open_calls) if call.turn_id == turn_id and not call.proves_less]
     results = [each for each in batch if isinstance(each, ToolAnswered)]
-    pairing = pair([open_calls[place] for place in places], results, turn_id, last_record=-1)
+    calls = [evolve(open_calls[place], call_id=open_calls[place].call_id.removeprefix(_DISPLACED)) for place in places]
+    pairing = pair(calls, results, turn_id, last_record=-1)
     answers = {each.call: each for each in pairing.items if isinstance(each, PairedResult) and each.call}
     return Pairing(tuple(answers.values()), (), (), 0, (), tuple([places[place] for place in pairing.closed]))
 

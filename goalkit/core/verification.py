@@ -10,7 +10,7 @@ from goalkit.core.criteria import Criterion, Finding
 from goalkit.core.limits import Limits
 from goalkit.core.proposal import Proposal
 from goalkit.core.usage import NO_USAGE, Tokens, Usage, usage_or_zero
-from goalkit.errors import VerifierError as VerifierError
+from goalkit.errors import GoalkitError
 
 
 @frozen(init=False)
@@ -48,6 +48,17 @@ class Verdict:
     def pending(cls, reason: str, tokens: Tokens = 0, *, findings: Iterable[Finding] = ()) -> Self:
         """Leave the decision to a person. `reason` is the question, and `findings` are what is settled already."""
         return cls(False, reason, tokens, findings=findings, is_pending=True)
+
+
+class VerifierError(GoalkitError):
+    """A verifier reached no verdict. `tokens` is what it spent in trying, given as a count or as a `Usage`."""
+
+    code = "no_verdict"
+
+    def __init__(self, message: str, *, tokens: Tokens = 0) -> None:
+        super().__init__(message)
+        self.usage = usage_or_zero(tokens)
+        self.tokens = self.usage.total_tokens
 
 
 @frozen

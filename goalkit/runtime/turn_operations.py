@@ -12,7 +12,7 @@ from goalkit.core.evidence import DELIVERED_OUTPUT, USER_INPUT, Draft, ProofKind
 from goalkit.core.goal import Goal, as_cleared, goal_in, is_over_budget, pending_approvals, should_stop
 from goalkit.core.idleness import Workspace
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
-from goalkit.core.pairing import OpenCall, PairedResult, calls_to_keep, last_answers, pair, pair_late
+from goalkit.core.pairing import OpenCall, PairedResult, calls_to_keep, displaced, last_answers, pair, pair_late
 from goalkit.core.proposal import Proposal, ProposalStatus
 from goalkit.core.reducer import STALE, running
 from goalkit.core.refusal import Refusal
@@ -209,10 +209,11 @@ def _observe_event(
 ) -> Operation[events.Observe]:
     """The event that records `batch` after `stored`. The core pairs it, and the journal has the earlier arguments."""
     state = stored.state
-    if running(state, turn_id):
+    if live := running(state, turn_id):
         pairing = pair(state.open_calls, batch, turn_id, state.last_record)
+        kept = displaced(state.open_calls, pairing, [work.worker for work in live[0].voided])
     else:
-        pairing = pair_late(state.open_calls, batch, turn_id)
+        pairing, kept = pair_late(state.open_calls, batch, turn_id), ()
     earlier = [
         item.call for item in pairing.items if isinstance(item, PairedResult) and isinstance(item.call, OpenCall)
     ]
@@ -236,7 +237,7 @@ def _observe_event(
     drafts = tuple(filter(None, map(draft_of, pairing.items)))
     calls = tuple(map(intake.open_call, pairing.unanswered))
     opened = calls_to_keep(pairing, turn_id, stored.entries + 1, state.last_record + len(drafts), prose_tools)
-    return events.Observe(time.time(), turn_id, drafts, calls, opened, pairing.closed, tokens)
+    return events.Observe(time.time(), turn_id, drafts, calls, kept + opened, pairing.closed, tokens)
 
 
 def _calls_in(entry: StoredEntry) -> tuple[ToolCalled, ...]:

@@ -90,7 +90,7 @@ FAULTS = {
     ),
     "the_user_is_heard": (
         sets(events.Speak, "state.goal.prompt_notes.unread", ()),
-        "begin, speak, complete",
+        "speak, begin",
     ),
     "an_approved_call_runs_once": (
         sets(events.AskApproval, "state.goal.approvals", lambda state: state.goal.approvals, is_approved),
