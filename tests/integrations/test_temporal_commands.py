@@ -29,7 +29,7 @@ def prepare(store, key, verb):
 
 def attempt(store, command):
     """Makes one call to the store each time that it is advanced."""
-    operation, answer = apply_command(goalkit.Runtime(store, command.key)._operations, command), None
+    operation, answer = apply_command(goalkit.Runtime(store, command.key).operations, command), None
     with suppress(StopIteration):
         while True:
             method, arguments = operation.send(answer)
