@@ -17,7 +17,7 @@ def answer(agent: str, project: str, flags: list[str], payload: bytes) -> str:
     folder, prefix = os.path.join(state_folder(project), HOOKS_NAME), f"{agent}-"
     keys = os.listdir(folder) if os.path.isdir(folder) else []
     sessions = [key[len(prefix) :] for key in keys if key.startswith(prefix)]
-    if sessions := [session for session in sessions if os.fsencode(session) in payload]:
+    if sessions := [session for session in sessions if os.fsencode(f'"{session}"') in payload]:
         from goalkit.supervise.hooks.spool import try_to_spool
 
         if any(try_to_spool(os.path.join(folder, prefix + session), session, payload) for session in sessions):
