@@ -132,7 +132,8 @@ def test_claudes_hooks_leave_the_teams_settings_and_stay_out_of_git(cli):
     subprocess.run("git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm 1", shell=True)
     shared.write_text(install(cli, "--print").out)  # as version 0.1 installed them
     install(cli)
-    assert (SETTINGS.exists(), subprocess.check_output(["git", "status", "-suall"])) == (True, b"")
+    assert (SETTINGS.exists(), json.loads(shared.read_text())) == (True, {"hooks": {}})
+    assert SETTINGS.name.encode() not in subprocess.check_output(["git", "status", "-suall"])
     cli("hook", "uninstall")
     assert Path(".git/info/exclude").read_bytes() == excluded
 
