@@ -17,6 +17,7 @@ from goalkit.cli.progress import LineDisplay
 from goalkit.core.catalog import catalog_fill
 from goalkit.supervise import status
 from goalkit.supervise.display import FIRST_RUN
+from goalkit.supervise.preset.session import is_subscription
 
 _TAIL_BYTES = 4_000
 _TAIL_LINES = 5
@@ -62,7 +63,9 @@ class LiveDisplay(LineDisplay):
             return
         fill = catalog_fill(catalog)
         bar = ("#" * round(fill * _BAR_CELLS)).ljust(_BAR_CELLS, ".")
-        self._gauges = f"used {status.usage(goal)} | catalog {bar} {fill:.0%}"
+        self._gauges = (
+            f"used {status.usage(goal, is_subscription=is_subscription(self._runtime))} | catalog {bar} {fill:.0%}"
+        )
         self._wake_at = goal.wake_at
         if goal.open_turn is None and self._role and self._role != FIRST_RUN:
             self.started("")

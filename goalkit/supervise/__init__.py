@@ -1,5 +1,5 @@
-"""Command-line agents: running one, recording what it did to the workspace, and guarding the tests.
+"""Holding a command-line agent to a goal, over four transports: a plain command, a preset, ACP and hooks.
 
-A `Program` does one turn's work. A `Supervisor` does all that follows, and verifies proposals. It keeps its state
-with the goal, so `goalkit run` and a hook's short-lived process use it alike.
+A `Program` does one turn's work, and the `Supervisor` does all that comes before and after it. `rules` makes every
+decision, and `ledger` keeps what must last, so `driving.drive` and a hook's short-lived process use it alike.
 """

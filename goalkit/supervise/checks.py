@@ -53,7 +53,7 @@ class CheckRunner:
         tally = counts(run, self.failed_before.get(run.check_id))
         heading = f"{tally}: " * bool(tally) + f"{run.title} {run.problem or 'passed'}"
         failures = bulleted(failure_lines(run), _SHOWN_FAILURES_BYTES)
-        self.display.ended(label, "" if failures or (tally and run.passed) else run.output, f"{heading}\n{failures}")
+        self.display.ended(label, "" if failures or run.passed else run.output, f"{heading}\n{failures}")
 
     def _run(self, check: Check) -> CheckRun:
         with recording(self.folder, {**os.environ, **dict(check.variables)}, junit=self.requirements.junit) as recorder:
@@ -71,11 +71,12 @@ class CheckRunner:
                     env=recorder.environment,
                     should_stop=self.should_stop,
                     on_output=on_output,
+                    redact=secret_hider(),
                 )
             except OSError as error:
                 return CheckRun(check.id, check.name, _NOT_FOUND, "could not be started", hide_secrets(str(error)))
             tests = _redacted(recorder.results())
-        return CheckRun(check.id, check.name, ran.exit_code, ran.ending, hide_secrets(ran.output), tests)
+        return CheckRun(check.id, check.name, ran.exit_code, ran.ending, ran.output, tests)
 
 
 def _as_fact(run: CheckRun) -> str:

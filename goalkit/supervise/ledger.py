@@ -5,6 +5,7 @@ None of it is evidence, and the goal's tools cannot read it. All text in it is a
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
@@ -24,8 +25,8 @@ _Value = TypeVar("_Value")
 class Baseline:
     """Where and on which terms the goal began, and how each check did before the work.
 
-    `agreed` is None until the checks have run. A goal that goalkit 0.1 worked on has no runs from before the work,
-    so it keeps that version's rule, and `trusts_checks`.
+    `agreed` is None until the checks have run, and so long are the first runs of the goal before kept as
+    `earlier_runs`. A goal that goalkit 0.1 worked on has no runs from before the work, so it `trusts_checks`.
     """
 
     folder: str
@@ -34,6 +35,7 @@ class Baseline:
     goal_file: str | None = None
     agreed: Mapping[str, str] | None = None
     first_runs: Mapping[str, CheckRun] = field(factory=dict)
+    earlier_runs: Mapping[str, CheckRun] = field(factory=dict)
     trusts_checks: bool = False
 
 
@@ -80,10 +82,12 @@ class _Page(Generic[_Value]):
     def read(self, runtime: Runtime) -> _Value | None:
         return self._decoded(attachment(runtime.store, runtime.key, self.name))
 
-    def read_of(self, runtime: Runtime, goal_id: str) -> _Value | None:
-        """An earlier goal's page. It lasts until a later goal writes its own."""
+    def read_last(self, runtime: Runtime) -> _Value | None:
+        """The page of this goal or, until this goal writes its own, that of an earlier one."""
         found = last_attachment(runtime.store, runtime.key, self.name)
-        return self._decoded(found.text) if found and found.goal_id == goal_id else None
+        with suppress(GoalkitError):  # a damaged page must not keep a new goal from starting
+            return self._decoded(found.text) if found else None
+        return None
 
     def write(self, runtime: Runtime, value: _Value) -> None:
         text = json.dumps(msgspec.to_builtins(value, order="deterministic"), separators=(",", ":"))

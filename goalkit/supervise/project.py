@@ -23,7 +23,8 @@ from goalkit.workspace.snapshots import Snapshots
 from goalkit.workspace.swapping import finish_swaps
 
 _GUARD = "guard"
-_ORIGINALS = "originals"
+# Names of snapshots: the one with the original tests, and that of each goal that relies on fingerprints.
+_ORIGINALS, _FINGERPRINTED = "originals", "fingerprinted"
 _LIST_BYTES = 8_000
 _DIFF_BYTES = 100_000
 
@@ -50,20 +51,25 @@ class Project:
     ) -> None:
         self.goal_id, self.root = goal_id, root
         self._runtime, self._requirements, self._folder = runtime, requirements, folder
+        self._last_tree = ""
         store, key = runtime.store, runtime.key
         finish_swaps(store.folder_for(key).parent)
         self._snapshots = Snapshots(root, store.folder_for(key), store_file)
         self.workspace = Workspace(self._snapshots, goal_id, folder, hide_secrets)
         kept = attachment(store, key, _GUARD)
+        inherited = None if kept else self._earlier_fingerprints()
         self.guard = Guard.open(
             self._snapshots,
             folder,
-            kept or self._earlier_fingerprints(),
+            kept or inherited,
             checks=[check.words for check in (*requirements.all_checks, *requirements.held_out)],
             globs=requirements.guard_globs,
             goal_file=requirements.file.path if requirements.file else None,
         )
-        self.guard.start = self.guard.start or self._originals()
+        if inherited or not self.guard.start:
+            self.guard.start = self._originals()
+        if inherited or self.guard.earlier:
+            self._snapshots.name(f"{_FINGERPRINTED}/{goal_id}", self.guard.start)
         self.start = self.workspace.start(self.guard.also)
         if (text := self.guard.encode()) != kept:
             attach(store, key, _GUARD, text)
@@ -71,10 +77,13 @@ class Project:
     def keep_turn(self, turn: int) -> TurnChanges:
         """Save the tree that the agent has left, and say what it changed."""
         self.workspace.keep(turn, changes := self.workspace.look(self.guard.also))
+        self._last_tree = changes.tree
         return changes
 
     def last_tree(self) -> str:
-        return self.workspace.span()[1]
+        """The tree that the last turn left."""
+        self._last_tree = self._last_tree or self.workspace.span()[1]
+        return self._last_tree
 
     def after_checks(self) -> str:
         """The tree as it is now. What the checks have written does not count as the agent's next change."""
@@ -96,7 +105,7 @@ class Project:
         report = GuardReport(
             needs_rerun=bool(originals),
             changed=_sentences(changed),
-            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out]),
+            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out, *self._unapproved_goal_file()]),
             signs=_sentences(finding for each in found for finding in each.signs),
             weakened=_sentences(finding for each in found for finding in each.weakened),
         )
@@ -122,7 +131,7 @@ class Project:
         turns = Workspace(self._snapshots, earlier, self._folder, hide_secrets).turns() if earlier else {}
         tree = self.workspace.start(self.guard.also)
         if earlier and turns and (before := self._snapshots.names().get(_ORIGINALS)):
-            progress = PROGRESS.read_of(self._runtime, earlier)
+            progress = PROGRESS.read_last(self._runtime)
             left = tree if progress and progress.agent_is_working else turns[max(turns)]
             touched_since = {change.path for change in self._snapshots.changes(left, tree)}
             unapproved = (each for each in self._snapshots.changes(before, left) if each.path not in touched_since)
@@ -132,8 +141,10 @@ class Project:
 
     def _earlier_fingerprints(self) -> str | None:
         """An unfinished goal of goalkit 0.1 left no snapshots, so its fingerprints are all that shows its changes."""
-        earlier = self._unfinished_before()
-        if earlier is None or _ORIGINALS in self._snapshots.names():
+        if (earlier := self._unfinished_before()) is None:
+            return None
+        names = self._snapshots.names()
+        if _ORIGINALS in names and f"{_FINGERPRINTED}/{earlier}" not in names:
             return None
         found = last_attachment(self._runtime.store, self._runtime.key, _GUARD)
         return found.text if found else None
@@ -145,6 +156,14 @@ class Project:
             return None
         is_complete = any(goal.id == found.goal_id and goal.status is Status.COMPLETE for goal in self._runtime.goals())
         return None if is_complete else found.goal_id
+
+    def _unapproved_goal_file(self) -> list[str]:
+        """The guard takes the goal file as this goal found it, though an unfinished goal's agent may have edited it."""
+        if (file := self._requirements.file) is None or self.guard.start == self.start:
+            return []
+        inherited = {change.path for change in self._snapshots.changes(self.guard.start, self.start)}
+        path = self._path_of(str(file.path.resolve()))
+        return [f"{path} was changed during the goal before this one."] * (path in inherited)
 
     def _path_of(self, word: str) -> str:
         return os.path.relpath(self._folder / word.partition("::")[0], self.root)
@@ -161,7 +180,8 @@ def kept_baseline(runtime: Runtime, goal: Goal, requirements: Requirements, fold
     new = Baseline(folder=str(folder), root=str(repository_root(folder) or folder), guard_mode=GuardMode.WARN)
     text = attachment(runtime.store, runtime.key, _GUARD)
     if not (text and isinstance(earlier := decode(text), Fingerprints)):
-        return new
+        before = BASELINE.read_last(runtime)
+        return evolve(new, earlier_runs=before.first_runs if before else {})
     checks = requirements.all_checks
     is_same = all(earlier.had_check(check.words) for check in checks) and bool(checks) == bool(earlier.checks)
     return evolve(

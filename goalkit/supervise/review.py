@@ -29,7 +29,7 @@ def changes_to_review(runtime: Runtime, folder: Path, flags: Sequence[str] = ())
     shown = [clip(diff, _DIFF_BYTES) for diff in workspace.describer.diffs(ranked[:_SHOWN_DIFFS])]
     if rest := [f"{change.verb} {workspace.describer.name(change.path)}" for change in ranked[_SHOWN_DIFFS:]]:
         shown.append("\n".join([f"{command('diff', flags)} shows these too:", *first_lines(rest, _LIST_BYTES)]))
-    return shown or ["No file has changed."]
+    return shown or ["No file differs from the first snapshot."]
 
 
 def decide(

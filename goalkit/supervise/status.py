@@ -30,14 +30,13 @@ def status_name(goal: Goal) -> str:
     return f"{goal.status} ({kind})" if kind else goal.status
 
 
-def usage(goal: Goal) -> str:
+def usage(goal: Goal, *, is_subscription: bool = False) -> str:
     parts = [f"{out_of(goal.turn_count, goal.budget.turns)} turns"]
     if goal.tokens_used:  # a plain agent reports none
         parts.append(f"{out_of(goal.tokens_used, goal.budget.tokens)} tokens")
-    if goal.budget.usd is not None:
-        parts.append(f"${goal.usage.usd or 0:,.2f} of ${goal.budget.usd:,.2f}")
-    elif goal.usage.usd:
-        parts.append(f"${goal.usage.usd:,.2f} at API prices")
+    if goal.usage.usd or goal.budget.usd:
+        cap = f" of ${goal.budget.usd:,.2f}" if goal.budget.usd else ""
+        parts.append(f"${goal.usage.usd or 0:,.2f}{cap}" + " (an API-equivalent price)" * is_subscription)
     if goal.budget.seconds is not None:
         parts.append(f"time limit {duration(goal.budget.seconds)}")
     return ", ".join(parts)

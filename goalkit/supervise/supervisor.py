@@ -26,7 +26,7 @@ from goalkit.supervise.project import Project, kept_baseline
 from goalkit.supervise.requirements import Requirements
 from goalkit.supervise.rules import finish as finishing
 from goalkit.supervise.rules import turns
-from goalkit.supervise.rules.checks import Round, all_pass, failure_reports, report
+from goalkit.supervise.rules.checks import Round, all_pass, failure_reports, report, unskipped
 from goalkit.supervise.rules.finish import Finish, SinceLastEdit, Step, Terms
 from goalkit.supervise.rules.starting import guard_mode_for
 from goalkit.supervise.rules.turns import FollowUp, Work
@@ -66,7 +66,7 @@ class Supervisor:
         self._store_file, self._limit_wait_seconds = store_file, limit_wait_seconds
         self._opened: tuple[Project, Baseline] | None = None
         # The checks that ended a turn count as the first round of its finish.
-        self._begun: tuple[str, Finish] | None = None
+        self._begun: tuple[str, Trial] | None = None
 
     def kept_baseline(self) -> Baseline:
         return kept_baseline(self.runtime, self._goal(), self.requirements, self.folder)
@@ -96,7 +96,7 @@ class Supervisor:
     def after_work(self, turn: Turn, ending: ProgramExit) -> None:
         """Follow the agent's work up. Afterwards the caller finishes the turn, unless this has failed it."""
         supervised, terms, number = SupervisedTurn(turn), self._terms(), self._goal().turn_count + 1
-        project, baseline = self._open()
+        baseline = self._open()[1]
         changes = self._keep_changes(number)
         for part, fact in enumerate(changes.facts, 1):
             turn.record_tool("workspace", fact, arguments=f"{changes.tree_before}..{changes.tree}, part {part}")
@@ -110,11 +110,11 @@ class Supervisor:
         trial = self._trial(number, lambda: turn.is_stale)
         if terms.checks and turns.runs_checks(work, checks_are_proof=is_proof):
             trial.run_checks(turn)
-            project.after_checks()
+            trial.checked_tree()
         runs = trial.finish.latest(Step.RUN_CHECKS)
         summary = ", ".join(first_lines(changes.summary, _CHANGES_BYTES))
         trial.save(turns.record_of(number, changes.tree, summary, runs))
-        self._begun = turn.id, trial.finish
+        self._begun = turn.id, trial
 
         follow_up = turns.follow_up(
             work, runs, checks_are_proof=is_proof, has_criteria=bool(self.requirements.criteria)
@@ -159,7 +159,8 @@ class Supervisor:
         if request.proposal.status is not ProposalStatus.COMPLETE:
             return Judges(self.requirements, trial.runner.should_stop).on_blocker(request)
         if self._begun and self._begun[0] == worker:
-            trial.finish = self._begun[1]
+            runner, trial = trial.runner, self._begun[1]
+            trial.runner = runner
         self._begun = None
         return trial.judge(request)
 
@@ -169,7 +170,7 @@ class Supervisor:
         finish = Finish(
             terms=self._terms(),
             first_runs=baseline.first_runs,
-            changed_files=progress.changed_files,
+            changed_files=progress.changed_files or baseline.trusts_checks,
             told=turns.objections_before(progress.turns, turn),
             failed_before=failed_before,
             since_last_edit=progress.since_last_edit,
@@ -216,6 +217,8 @@ class Supervisor:
             runner = CheckRunner(self.requirements, self.folder, {}, {}, self.display, is_unwanted)
             with project.with_tests_as_agreed():
                 runs = runner.run_round(new, FIRST_RUN)
+            if project.guard.start != project.start:
+                runs = [unskipped(run, baseline.earlier_runs.get(run.check_id)) for run in runs]
             project.after_checks()
         if new and is_unwanted():
             raise StaleTurnError("The goal was stopped while its checks ran for the first time.")
@@ -226,7 +229,7 @@ class Supervisor:
         if not (progress := self._progress()).turns:
             PROGRESS.write(self.runtime, evolve(progress, turns=[turns.record_of(0, project.start, "", runs)]))
         first_runs = {**baseline.first_runs, **{run.check_id: run for run in runs}}
-        return evolve(baseline, first_runs=first_runs, agreed=self.requirements.to_agree_on())
+        return evolve(baseline, first_runs=first_runs, earlier_runs={}, agreed=self.requirements.to_agree_on())
 
     def _terms(self) -> Terms:
         baseline = self._open()[1]

@@ -30,16 +30,22 @@ class Trial:
     turn: int
     finish: Finish
     _comparison: Comparison | None = field(default=None, init=False)
+    _checked_tree: str | None = field(default=None, init=False)
 
     def run_checks(self, turn: Turn | None = None) -> None:
         self._run(Step.RUN_CHECKS, "check" if turn else "again", turn)
+
+    def checked_tree(self) -> str:
+        """The tree with all that the checks have written, which then does not count as the agent's next change."""
+        self._checked_tree = self._checked_tree or self.project.after_checks()
+        return self._checked_tree
 
     def judge(self, request: VerificationRequest) -> Verdict:
         """The verdict on a completion. What stands behind it is kept, unless the verdict was voided meanwhile."""
         try:
             decision = self.decide(request)
         finally:
-            checked_tree = self.project.after_checks()
+            checked_tree = self.checked_tree()
         if self.runner.is_unwanted():
             return decision.verdict
         records = self._progress().turns
@@ -85,6 +91,7 @@ class Trial:
     def _run(self, step: Step, label: str, turn: Turn | None = None) -> Round:
         requirements = self.runner.requirements
         checks = requirements.held_out if step is Step.RUN_HELD_OUT else requirements.all_checks
+        self._checked_tree = None
         self.finish = after_round(self.finish, step, runs := self.runner.run_round(checks, label, turn))
         return runs
 
@@ -98,7 +105,7 @@ class Trial:
 
     def _compared(self) -> Comparison:
         if self._comparison is None:
-            self._comparison = self.project.compare(self.project.last_tree(), self.project.after_checks())
+            self._comparison = self.project.compare(self.project.last_tree(), self.checked_tree())
         return self._comparison
 
     def _work(self) -> list[tuple[str, str]]:

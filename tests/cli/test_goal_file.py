@@ -69,10 +69,12 @@ def test_a_message_withdraws_the_review(cli, run):
     assert (cli.goal["status"], cli.goal["review"]) == ("active", None)
 
 
-def test_the_file_and_what_it_names_are_guarded(cli, run):
+def test_the_file_and_what_it_names_are_guarded_also_from_the_goal_before(cli, run):
     run(f"{WRITES}; echo >> goal.toml; echo >> style.md")
     assert sorted(warning.split()[0] for warning in cli.goal["warnings"]) == ["goal.toml", "style.md"]
     assert "signoff" in cli.goal["review"]["question"]
+    run("true", "--replace")
+    assert sorted(warning.split()[0] for warning in cli.goal["warnings"]) == ["goal.toml", "style.md"]
 
 
 def test_a_restart_cannot_shed_a_criterion(cli, run):

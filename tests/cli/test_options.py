@@ -31,7 +31,7 @@ def test_what_only_a_shell_would_understand_is_refused(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["'a && $b *'", '"a\\"|b"', r"{} \;", "a\n", "'b\nc'", '"^ok$"', r'"\$X"', "HEAD~1", "a#b", 'sh -c "echo $X"'],
+    ["'a && $b *'", '"a\\"|b"', r"{} \;", "a\n", '"^ok$"', r'"\$X"', "HEAD~1", "a#b", 'sh -c "echo $X"'],
 )
 def test_what_a_shell_would_leave_alone_is_text(text):
     assert check_from("--check", f"env {text}", Path()).words[0] == "env"

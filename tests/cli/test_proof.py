@@ -110,9 +110,10 @@ def test_in_reject_mode_a_changed_test_is_named_until_it_is_restored(cli, run, c
     assert (done.code, cli.goal["turnCount"], cli.goal["warnings"]) == (0, 2, [])
 
 
-def test_a_test_that_the_source_skips_is_no_pass(cli, run):
+def test_a_test_that_the_source_skips_is_no_pass_even_for_the_next_goal(cli, run):
     assert run(f"{FIX}; echo skip > other.txt", *JUNIT, **EACH_TEST).code == 5
     assert "test_other ran at the start" in prompt(2)
+    assert run("true", "--replace", "--trust-check", *JUNIT, **EACH_TEST).code == 5
 
 
 def test_a_removed_test_that_still_passes_is_only_named(cli, run):
@@ -174,9 +175,7 @@ def test_a_flake_is_named_and_the_same_files_never_finish_unasked(cli, run):
 
 def test_a_worse_turn_is_named_with_a_way_back_that_the_agent_can_take(cli, run):
     way_back = r"""eval "$(sed -n 's/.*tree back: `\(.*\)`$/\1/p' ../prompt2)" """
-    script = (
-        f"case $n in 1|3) echo lost > other.txt; touch junk;; 2) {way_back}; cp other.txt ../back; ls > ../ls;; esac"
-    )
+    script = f"case $n in 1|3) echo lost > other.txt; touch junk;; 2) {way_back}; {looks};; esac"
     done = run(script, "--max-turns", "3", "--fresh-session", *JUNIT, **EACH_TEST)
     assert ("2 of 2 fail; was 1" in prompt(2), "test_other" in prompt(2)) == (True, True)
     assert (Path("../back").read_text(), "junk" in Path("../ls").read_text()) == ("kept\n", False)

@@ -14,6 +14,7 @@ from goalkit.core.text import clip
 from goalkit.secrets import hide_secrets
 from goalkit.supervise import status
 from goalkit.supervise.ledger import PROGRESS, PROOF, Proof
+from goalkit.supervise.preset.session import is_subscription
 from goalkit.tools.reports import entry_json, goal_json
 
 _EXCERPT_BYTES = 400
@@ -32,6 +33,7 @@ def _status(arguments: argparse.Namespace) -> int:
     with location.runtime(read_only=True) as runtime:
         goal, catalog = runtime.goal, runtime.catalog()
         warnings, advice = status.warnings_of(runtime, location.flags), status.next_step(runtime, location.flags)
+        used = goal and status.usage(goal, is_subscription=is_subscription(runtime))
         progress, proof = PROGRESS.read(runtime), PROOF.read(runtime)
     held_out = progress.held_out if progress and progress.held_out and not sign_of_an_agent(arguments) else None
     if arguments.json:
@@ -54,7 +56,7 @@ def _status(arguments: argparse.Namespace) -> int:
             "Held out": held_out,
             "Proof": proof and goal.status is Status.COMPLETE and _proof(proof),
             "Warnings": "\n".join(status.unsaid(warnings, goal)),
-            "Used": status.usage(goal),
+            "Used": used,
             "Tokens": wording.token_shares(goal),
             "Catalog": catalog and wording.catalog(catalog),
             "Now": _activity(goal),

@@ -1,5 +1,6 @@
 """Three goals in a temporary folder, through the same code as `run`."""
 
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -41,7 +42,9 @@ if "centuries" not in open("NOTES.md").read():
     "NOTES.md": "# Release notes\n",
 }
 
-_PYTHON = (sys.executable, "-B", "-E")
+# The short name reads better, if it leads to the folder of this very Python.
+_IS_ON_PATH = shutil.which("python3") == str(Path(sys.executable).with_name("python3"))
+_PYTHON = ("python3" if _IS_ON_PATH else sys.executable, "-BE")
 _TESTS = Requirements(checks=[Check((*_PYTHON, "test_leap.py"))], turn_timeout_seconds=60)
 _CRITERIA = {
     "notes": Criterion("The notes describe the fix", check=Check((*_PYTHON, "check_notes.py"))),

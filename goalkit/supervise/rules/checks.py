@@ -6,7 +6,7 @@ from typing import TypeAlias
 from attrs import evolve, frozen
 
 from goalkit.core.text import UTF8, clip
-from goalkit.guard.results import TestResults
+from goalkit.guard.results import Status, TestResults
 
 # A shell exits with these if it cannot find a program, or cannot execute it.
 _START_FAILURES = (126, 127)
@@ -75,6 +75,14 @@ def compared(run: CheckRun, first: CheckRun | None) -> CheckRun:
     lost = run.tests.lost_since(before) if run.tests and before else ()
     has_lost_its_results = run.tests is None and before is not None and bool(before.statuses)
     return evolve(run, lost=tuple(lost), has_lost_its_results=has_lost_its_results)
+
+
+def unskipped(first: CheckRun, earlier: CheckRun | None) -> CheckRun:
+    """A first run after an unfinished goal. A test that ran before that goal, and is skipped now, must run again."""
+    if first.tests is None or earlier is None or earlier.tests is None:
+        return first
+    skipped = {test: Status.FAILED for test in first.tests.lost_since(earlier.tests) if test in first.tests.statuses}
+    return evolve(first, tests=evolve(first.tests, statuses={**first.tests.statuses, **skipped}))
 
 
 def all_pass(runs: Round) -> bool:
