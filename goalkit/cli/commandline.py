@@ -65,8 +65,3 @@ def _split(flag: str, text: str, folder: Path) -> Check:
 def _needs_a_shell(flag: str, text: str) -> UsageError:
     advice = "For a shell, give it as \"sh -c '…'\". If you mean the text, put it in single quotes."
     return UsageError(f"{flag} runs without a shell, so {text!r} would be only text to it. {advice}")
-
-
-def shell_warning(flag: str, text: str) -> str | None:
-    """`split_command` refuses an operator now."""
-    return None

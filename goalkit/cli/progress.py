@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from goalkit import Cause, Goal, JournalEntry, Runtime, Status
-from goalkit.cli import terminal, wording
+from goalkit.cli import terminal
 from goalkit.cli.journal import entries_after, last_seq
 from goalkit.core.text import clip
 from goalkit.secrets import secret_hider
@@ -58,7 +58,7 @@ class LineDisplay(Display):
         self._seq = last_seq(self._runtime)
         self.line("Goal: ", clip(goal.objective, _OBJECTIVE_BYTES), "bold")
         if goal.wake_at is not None:
-            self._item("waits", f"until {wording.moment(goal.wake_at)}", "cyan")
+            self._item("waits", f"until {status.moment(goal.wake_at)}", "cyan")
         unsubscribe = self._runtime.subscribe(lambda notice: self.refresh())
         log, handler = logging.getLogger("goalkit"), _WarningHandler(self)
         log.addHandler(handler)
@@ -129,7 +129,7 @@ class LineDisplay(Display):
         if entry.cause == Cause.USER_MESSAGE:
             return self._runtime.evidence(entry.detail).content
         if entry.cause == Cause.LIMIT_WAIT and (goal := self._runtime.goal) and goal.wake_at:
-            return f"Waiting until {wording.moment(goal.wake_at)}, for {entry.detail}"
+            return f"Waiting until {status.moment(goal.wake_at)}, for {entry.detail}"
         if entry.cause == Cause.VERIFIER_REJECT:
             return entry.detail.partition("Its output:\n")[0]  # that is on the screen already
         return entry.detail

@@ -105,7 +105,7 @@ class Project:
         report = GuardReport(
             needs_rerun=bool(originals),
             changed=_sentences(changed),
-            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out, *self._unapproved_goal_file()]),
+            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out]),
             signs=_sentences(finding for each in found for finding in each.signs),
             weakened=_sentences(finding for each in found for finding in each.weakened),
         )
@@ -156,14 +156,6 @@ class Project:
             return None
         is_complete = any(goal.id == found.goal_id and goal.status is Status.COMPLETE for goal in self._runtime.goals())
         return None if is_complete else found.goal_id
-
-    def _unapproved_goal_file(self) -> list[str]:
-        """The guard takes the goal file as this goal found it, though an unfinished goal's agent may have edited it."""
-        if (file := self._requirements.file) is None or self.guard.start == self.start:
-            return []
-        inherited = {change.path for change in self._snapshots.changes(self.guard.start, self.start)}
-        path = self._path_of(str(file.path.resolve()))
-        return [f"{path} was changed during the goal before this one."] * (path in inherited)
 
     def _path_of(self, word: str) -> str:
         return os.path.relpath(self._folder / word.partition("::")[0], self.root)

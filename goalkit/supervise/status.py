@@ -5,6 +5,7 @@
 
 import shlex
 import textwrap
+import time
 from collections.abc import Sequence
 
 from goalkit.core.budget import LimitKind
@@ -138,3 +139,7 @@ def duration(seconds: float) -> str:
     hours, rest = divmod(max(0, round(seconds)), 3600)
     parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
     return " ".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
+
+
+def moment(epoch_seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(epoch_seconds))

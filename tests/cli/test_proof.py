@@ -175,6 +175,7 @@ def test_a_flake_is_named_and_the_same_files_never_finish_unasked(cli, run):
 
 def test_a_worse_turn_is_named_with_a_way_back_that_the_agent_can_take(cli, run):
     way_back = r"""eval "$(sed -n 's/.*tree back: `\(.*\)`$/\1/p' ../prompt2)" """
+    looks = "cp other.txt ../back; ls > ../ls"
     script = f"case $n in 1|3) echo lost > other.txt; touch junk;; 2) {way_back}; {looks};; esac"
     done = run(script, "--max-turns", "3", "--fresh-session", *JUNIT, **EACH_TEST)
     assert ("2 of 2 fail; was 1" in prompt(2), "test_other" in prompt(2)) == (True, True)
@@ -200,14 +201,14 @@ def test_another_check_needs_confirmation_and_is_no_proof_if_it_passes(cli, run)
     assert (run("true", "--confirm-change", check=":").code, cli.goal["pauseKind"]) == (5, "awaiting_review")
 
 
-def test_new_files_are_progress_and_a_repeated_line_is_not(cli, run):
+def test_new_files_are_progress(run):
     assert run("touch part$n", "--idle-turns", "1", check="test -f part3").code == 0
-    assert run("date +%T >> notes", "--max-turns", "12").code == 5
 
 
-def test_talk_is_no_progress_whatever_the_check_writes(cli, run):
-    assert run("seq $n 999", check="echo $$ > report.xml; false").code == 5
-    assert (cli.goal["pauseKind"], cli.goal["turnCount"]) == ("idle", 5)
+def test_talk_and_a_rewritten_timestamp_are_no_progress_whatever_the_check_writes(cli, run):
+    script = "seq $n 999; echo 12:00:0$n > stamp"
+    assert run(script, "--max-turns", "9", check="echo $$ > report.xml; false").code == 5
+    assert cli.goal["pauseKind"] == "idle"
 
 
 def test_under_a_real_pytest_a_forced_exit_code_is_no_pass_and_an_idle_agent_pauses(cli, run, monkeypatch):

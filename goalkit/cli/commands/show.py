@@ -4,12 +4,13 @@ import argparse
 import json
 import time
 
-from goalkit import Cause, Goal, JournalEntry, Record, Runtime, Status
-from goalkit.cli import terminal, wording
+from goalkit import Catalog, Cause, Goal, JournalEntry, Record, Runtime, Status, Usage
+from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
 from goalkit.cli.journal import entries_after
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, sign_of_an_agent
+from goalkit.core.catalog import catalog_fill
 from goalkit.core.text import clip
 from goalkit.secrets import hide_secrets
 from goalkit.supervise import status
@@ -57,13 +58,30 @@ def _status(arguments: argparse.Namespace) -> int:
             "Proof": proof and goal.status is Status.COMPLETE and _proof(proof),
             "Warnings": "\n".join(status.unsaid(warnings, goal)),
             "Used": used,
-            "Tokens": wording.token_shares(goal),
-            "Catalog": catalog and wording.catalog(catalog),
+            "Tokens": _token_shares(goal),
+            "Catalog": catalog and _catalog(catalog),
             "Now": _activity(goal),
             "Next": advice,
         }
         terminal.say("\n".join(status.labelled(f"{label:<11}", text) for label, text in rows.items() if text))
     return Exit.OK
+
+
+def _token_shares(goal: Goal) -> str:
+    """A line for each party that has spent tokens."""
+    shares = {"agent": goal.usage.agent, "verifier": goal.usage.verifier, "checkpointer": goal.usage.checkpointer}
+    return "\n".join(f"{name}: {_tokens(share)}" for name, share in shares.items() if share.total_tokens)
+
+
+def _tokens(share: Usage) -> str:
+    if not (share.input_tokens or share.output_tokens):
+        return f"{share.total_tokens:,}"
+    parts = f"{share.input_tokens:,} in, of which {share.cached_tokens:,} cached; {share.output_tokens:,} out"
+    return f"{share.total_tokens:,} ({parts})" + (f", {share.model}" if share.model else "")
+
+
+def _catalog(catalog: Catalog) -> str:
+    return f"{catalog_fill(catalog):.0%} full ({len(catalog.entries)} listed)"
 
 
 def _proof(proof: Proof) -> str:
@@ -82,7 +100,7 @@ def _activity(goal: Goal) -> str | None:
         silence = status.duration(time.time() - goal.open_turn.last_activity)
         return f"a turn is open, and last recorded something {silence} ago"
     if goal.wake_at is not None and goal.wake_at > time.time():
-        return f"waiting until {wording.moment(goal.wake_at)}"
+        return f"waiting until {status.moment(goal.wake_at)}"
     return None
 
 
@@ -95,7 +113,7 @@ def _log(arguments: argparse.Namespace) -> int:
             if arguments.json:
                 terminal.write(("[" if shown == 1 else ",\n") + json.dumps(entry_json(entry)))
             else:
-                label = f"{entry.seq:>4}  {wording.moment(entry.at)}  {entry.cause:<18}  "
+                label = f"{entry.seq:>4}  {status.moment(entry.at)}  {entry.cause:<18}  "
                 by = f"(by {entry.by}) " if entry.by else ""
                 terminal.say(status.labelled(label, by + _detail(runtime, entry)))
     if arguments.json:
