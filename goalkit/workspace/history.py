@@ -137,7 +137,7 @@ class Workspace:
         made = [each for each in possible if each not in extra and not self._is_full_folder(each, extra)]
         for path, file in snapshots.replacements({each.path: each.new for each in made}).items():
             swapping.put(snapshots.root, path, file, mode=0o600 if holds_secrets(path) else 0o666)
-        visible = set.union(*snapshots.listing())
+        visible = set[bytes]().union(*snapshots.listing())
         for change in extra:
             place = snapshots.root / change.path
             if not os.path.lexists(place) or (place.is_dir() and not place.is_symlink()):

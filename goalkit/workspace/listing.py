@@ -18,7 +18,7 @@ BYPRODUCTS = (
 )
 # A file that marks its folder as a virtual environment or a build's cache, and the parts of it that a tool wrote.
 _GENERATED = {b"pyvenv.cfg": (b"bin/", b"include/", b"lib/", b"share/"), b"CACHEDIR.TAG": (b"debug/", b"release/")}
-_MARKERS = tuple(b"/" + name for name in _GENERATED)
+_SPECIAL = tuple(b"/" + name for name in (b"", *_GENERATED))
 _UNSTORABLE = re.compile(rb"(?:\A|/)(?:\.git|\.\.?|)(?:/|\Z)", re.IGNORECASE)
 
 
@@ -34,8 +34,8 @@ def private_ignore_rules(root: Path) -> bytes:
     return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file) and os.access(file, os.R_OK))
 
 
-def list_files(root: Path, repository: Path, ignore_file: Path) -> tuple[set[bytes], set[bytes]]:
-    """The paths under `root` that nothing ignores, and those that git tracks. Nested repositories are included.
+def list_files(root: Path, repository: Path, ignore_file: Path) -> tuple[dict[bytes, None], set[bytes]]:
+    """The paths under `root` that nothing ignores, in order, and those that git tracks. Nested repositories are included.
 
     `repository` is goalkit's own and has no index, so git lists every file as untracked, whatever the user's index
     says. A .gitignore is always listed, since it may hide itself.
@@ -43,17 +43,17 @@ def list_files(root: Path, repository: Path, ignore_file: Path) -> tuple[set[byt
     excludes = (f"--exclude={pattern}" for pattern in (*BYPRODUCTS, "!.gitignore"))
     options = ("-z", "--others", f"--exclude-from={ignore_file}", "--exclude-per-directory=.gitignore", *excludes)
     paths = git.run(root, repository, "--work-tree=.", "ls-files", *options).split(b"\0")[:-1]
-    visible, tracked = set(paths), set(_tracked(root))
-    for path in [path for path in paths if path.endswith((b"/", *_MARKERS))]:
+    visible, tracked = dict.fromkeys(paths), set(_tracked(root))
+    for path in [path for path in paths if path.endswith(_SPECIAL)]:
         folder, _, name = path.rpartition(b"/")
         if name:
             generated = tuple(folder + b"/" + part for part in _GENERATED[name])
-            visible = {each for each in visible if not each.startswith(generated)}
+            visible = {each: None for each in visible if not each.startswith(generated)}
         elif path in visible:  # git lists a nested repository as one entry
-            visible.remove(path)
-            inner = list_files(root / os.fsdecode(folder), repository, ignore_file)
-            for found, more in zip((visible, tracked), inner, strict=True):
-                found.update(path + each for each in more)
+            del visible[path]
+            inner_visible, inner_tracked = list_files(root / os.fsdecode(folder), repository, ignore_file)
+            visible |= dict.fromkeys(path + each for each in inner_visible)
+            tracked |= {path + each for each in inner_tracked}
     return visible, tracked
 
 

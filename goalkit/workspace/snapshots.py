@@ -14,6 +14,8 @@ import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain, filterfalse
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, TypeAlias
 
@@ -39,11 +41,14 @@ _SETTINGS = """
 [core]
     repositoryFormatVersion = 0
     bare = true
+    compression = 1
     fsync = reference
     protectNTFS = false
 [fastimport]
     unpackLimit = 0
 """
+
+_metadata = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 
 FileKind: TypeAlias = Literal["file", "executable", "link", "uncopied"]
 # An uncopied file is too large or unreadable. It takes a submodule's mode, whose id needs no object.
@@ -104,14 +109,14 @@ class Snapshots:
         with self._locked():
             last, taken_ns = self._last_look(), time.time_ns()
             visible, tracked = self.listing()
-            others = (tracked | last.files.keys() | {*map(os.fsencode, also)}) - visible
+            others = {*filterfalse(visible.__contains__, chain(tracked, last.files, map(os.fsencode, also)))}
             paths = [*visible, *(path for path in others if lies_in(self.root, path))]
             if len(paths) > MAX_FILES:
                 raise self._too_large(f"{MAX_FILES:,} files")
             files, unread = self._compare(paths, last)
             with tempfile.TemporaryFile(dir=self.folder) as edits:
                 edits.write(_commit_on(last.tree))
-                for path in last.files.keys() - files.keys() - unread.keys():
+                for path in {*filterfalse(files.__contains__, last.files)} - unread.keys():
                     edits.write(b"D %b\n" % _quoted(path))
                 for path, status, is_copied in self._ration(unread, last, tracked if after_check else None):
                     files[path] = self._add(edits, path, status, is_copied, last.files.get(path))
@@ -132,7 +137,7 @@ class Snapshots:
         with self._locked():
             return self._commit(b"".join(edits))
 
-    def listing(self) -> tuple[set[bytes], set[bytes]]:
+    def listing(self) -> tuple[dict[bytes, None], set[bytes]]:
         """The paths that nothing ignores now, and those that git tracks."""
         return list_files(self.root, self._repository, self._ignore_file)
 
@@ -206,7 +211,7 @@ class Snapshots:
         return git.run(self.folder, self._repository, *arguments, given=given)
 
     def _commit(self, commands: bytes | IO[bytes]) -> str:
-        self._git("fast-import", "--quiet", "--force", given=commands)
+        self._git("fast-import", "--quiet", "--force", "--depth=0", given=commands)
         return self._git("rev-parse", "refs/heads/latest^{tree}").decode().strip()
 
     @contextmanager
@@ -235,19 +240,24 @@ class Snapshots:
     ) -> tuple[dict[bytes, tuple[int, FileKind, str]], dict[bytes, os.stat_result]]:
         """The files that are known to be as they were, and those that must be read."""
         same, unread = {}, {}
-        top, settled_ns, outputs = os.fsencode(self.root) + b"/", last.taken_ns - _CLOCK_STEP_NS, {*output_files()}
-        for path in paths:
-            try:
-                status = os.lstat(top + path)
-            except OSError:
-                continue
-            known = last.files.get(path)
-            if known and known[0] == _stamp(status) and (status.st_ctime_ns < settled_ns or known[1] == "uncopied"):
-                same[path] = known
-            elif (status.st_dev, status.st_ino) in outputs or last.outputs.get(path) == status.st_ino:
-                last.outputs[path] = status.st_ino
-            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not self._own.match(path):
-                unread[path] = status
+        settled_ns, outputs = last.taken_ns - _CLOCK_STEP_NS, {*output_files()}
+        root = os.open(self.root, os.O_RDONLY)  # the system then resolves only the rest of each path
+        try:
+            for path in paths:
+                try:
+                    status = os.lstat(path, dir_fd=root)
+                except OSError:
+                    continue
+                known = last.files.get(path)
+                is_known = known and known[0] == hash(_metadata(status))
+                if known and is_known and (status.st_ctime_ns < settled_ns or known[1] == "uncopied"):
+                    same[path] = known
+                elif (status.st_dev, status.st_ino) in outputs or last.outputs.get(path) == status.st_ino:
+                    last.outputs[path] = status.st_ino
+                elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not self._own.match(path):
+                    unread[path] = status
+        finally:
+            os.close(root)
         return same, unread
 
     def _ration(
@@ -258,7 +268,7 @@ class Snapshots:
         check_output, rationed = 0, []
         for path, status in sorted(unread.items(), key=lambda item: item[1].st_size):
             # A file that is read again only because it is young needs no new room.
-            size = 0 if last.files.get(path, (None,))[0] == _stamp(status) else status.st_size
+            size = 0 if last.files.get(path, (None,))[0] == hash(_metadata(status)) else status.st_size
             is_copied = size <= SMALL_BYTES or (size <= MAX_FILE_BYTES and used + size <= CAP_BYTES // 2)
             if tracked_after_check is not None and not (size <= SMALL_BYTES and path in tracked_after_check):
                 check_output += size
@@ -283,11 +293,11 @@ class Snapshots:
                 with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as opened:
                     content = opened.read(status.st_size) or b""
         if content is None:
-            kind, id = "uncopied", blob_id(b"uncopied %d" % _stamp(status))
+            kind, id = "uncopied", blob_id(b"uncopied %d" % hash(_metadata(status)))
             edits.write(b"M 160000 %b %b\n" % (id.encode(), _quoted(path)))
         elif (id := blob_id(content)) != (known and known[1] == kind and known[2]):
             edits.write(b"M %b inline %b\ndata %d\n%b\n" % (_MODES[kind], _quoted(path), len(content), content))
-        return _stamp(status), kind, id
+        return hash(_metadata(status)), kind, id
 
     def _too_large(self, limit: str) -> GoalkitError:
         advice = "Run goalkit in the project's own folder, or name what is not the project's work in a .gitignore."
@@ -303,10 +313,6 @@ def _commit_on(tree: str) -> bytes:
     """fast-import's command to begin a commit with the files of this tree, if one is given."""
     start = b"commit refs/heads/latest\ncommitter <> 0 +0000\ndata 0\n"
     return start + (b'M 040000 %b ""\n' % tree.encode() if tree else b"")
-
-
-def _stamp(status: os.stat_result) -> int:
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
 def _quoted(path: bytes) -> bytes:
