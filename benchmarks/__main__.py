@@ -8,7 +8,20 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from benchmarks import bytecap, contexts, durable, kernels, machine, memory, pages, report, sqlite, startup, turns
+from benchmarks import (
+    bytecap,
+    contexts,
+    durable,
+    kernels,
+    machine,
+    memory,
+    pages,
+    redaction,
+    report,
+    sqlite,
+    startup,
+    turns,
+)
 from benchmarks.backends import ROOT, backends
 from benchmarks.plan import QUICK, Plan
 
@@ -20,6 +33,7 @@ GROUPS = {
     "memory": memory.run,
     "startup": startup.run,
     "contexts": contexts.run,
+    "redaction": redaction.run,
     "bytecap": bytecap.run,
 }
 

@@ -35,7 +35,7 @@ def private_ignore_rules(root: Path) -> bytes:
 
 
 def list_files(root: Path, repository: Path, ignore_file: Path) -> tuple[dict[bytes, None], set[bytes]]:
-    """The paths under `root` that nothing ignores, in order, and those that git tracks. Nested repositories are included.
+    """The paths under `root` that nothing ignores, in order, and those that git tracks. Nested repositories count.
 
     `repository` is goalkit's own and has no index, so git lists every file as untracked, whatever the user's index
     says. A .gitignore is always listed, since it may hide itself.

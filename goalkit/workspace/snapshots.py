@@ -108,7 +108,7 @@ class Snapshots:
         """
         with self._locked():
             last, taken_ns = self._last_look(), time.time_ns()
-            visible, tracked = self.listing()
+            visible, tracked = list_files(self.root, self._repository, self._ignore_file)
             others = {*filterfalse(visible.__contains__, chain(tracked, last.files, map(os.fsencode, also)))}
             paths = [*visible, *(path for path in others if lies_in(self.root, path))]
             if len(paths) > MAX_FILES:
@@ -137,9 +137,10 @@ class Snapshots:
         with self._locked():
             return self._commit(b"".join(edits))
 
-    def listing(self) -> tuple[dict[bytes, None], set[bytes]]:
+    def listing(self) -> tuple[set[bytes], set[bytes]]:
         """The paths that nothing ignores now, and those that git tracks."""
-        return list_files(self.root, self._repository, self._ignore_file)
+        visible, tracked = list_files(self.root, self._repository, self._ignore_file)
+        return set(visible), tracked
 
     def files(self, tree: str) -> dict[str, StoredFile]:
         entries = (entry.partition(b"\t") for entry in self._git("ls-tree", "-rz", tree).split(b"\0")[:-1])
