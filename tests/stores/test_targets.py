@@ -47,7 +47,7 @@ def test_an_odd_path_is_still_a_path(name, tmp_path, monkeypatch):
         ("postgresql://me:secret@db/goals", "postgresql://me:***@db/goals"),
         ("postgresql://me:a b@c/d@db/goals", "***"),
         ("postgresql://db/goals?password=a&b", "***"),
-        ("postgresql://db:5432/goals?password=a@b", "postgresql://db:5432/goals?password=***"),
+        ("postgresql://db/goals?password=a@b", "postgresql://db/goals?password=***"),
     ],
 )
 def test_a_url_is_shown_with_stars_for_its_password(url, expected):
