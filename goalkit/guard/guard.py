@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
-from goalkit.guard.conventions import SOURCE_SUFFIXES, is_named_as_test, module_of
+from goalkit.guard.conventions import SOURCE_SUFFIXES, module_of
 from goalkit.guard.originals import Changes, Edit, Original, is_installed
 from goalkit.guard.record import (
     Baseline,
@@ -111,23 +111,8 @@ class Guard:
         inline_tests = [old for path, (old, _) in tests.items() if path in sources]
         signs = signs_in(sources, lambda: [*changes.tests.values(), *inline_tests], changes.names_a_test)
         protected, weaker = [*self._protected(changes, undone)], weakened(tests)
-        failing = {module_of(test.partition("::")[0]) for test in failed}
-        classes = (
-            {each.path for each in (*signs, *protected)},
-            {path for path in undone if module_of(path) in failing} & {each.path for each in weaker},
-            {each.path for each in weaker},
-            {
-                each.path
-                for each in changed
-                if _loses_lines(*changes.edits[each.path].texts) or not changes.edits[each.path].before
-            },
-            {each.path for each in changed},
-            sources,
-        )
-        ranked = sorted(changes.edits, key=lambda path: [path not in each for each in classes])
-        return Inspection(
-            originals=undone, changed=changed, protected=protected, signs=signs, weakened=weaker, ranked=ranked
-        )
+        found = Inspection(originals=undone, changed=changed, protected=protected, signs=signs, weakened=weaker)
+        return evolve(found, ranked=_ranked(changes.edits, found, failed))
 
     def original_tests(self, inspection: Inspection) -> AbstractContextManager[None]:
         """While this lasts, the project holds the new source and the original tests."""
@@ -144,7 +129,7 @@ class Guard:
 
     def _is_more_than_a_new_test(self, changes: Changes, edit: Edit, original: Original) -> bool:
         if isinstance(original, bytes) and edit.path.endswith((".rs", ".py")):
-            return _loses_lines(original.decode(errors="replace"), edit.texts[1])
+            return _loses_words(original.decode(errors="replace"), edit.texts[1])
         if edit.old is None:
             return isinstance(original, bytes) or is_installed(edit.path) or changes.disturbs_tests(edit.path)
         # The tests themselves may write the ignored data beside them.
@@ -177,7 +162,7 @@ def _sources_and_tests(
     for path, edit in changes.edits.items():
         if not path.endswith(SOURCE_SUFFIXES) or is_installed(path):
             continue
-        if (path in undone and not isinstance(undone[path], bytes)) or (not edit.old and is_named_as_test(path)):
+        if (path in undone and not isinstance(undone[path], bytes)) or not (edit.old or changes.is_new_source(path)):
             tests[path] = edit.texts
         else:
             (old, old_tests), (new, new_tests) = (apart_from_tests(path, text) for text in edit.texts)
@@ -185,6 +170,26 @@ def _sources_and_tests(
     return sources, tests
 
 
-def _loses_lines(old: str, new: str) -> bool:
+def _ranked(edits: Mapping[str, Edit], found: Inspection, failed: Collection[str]) -> list[str]:
+    alarming = {each.path for each in (*found.signs, *found.protected)}
+    weaker, changed = ({each.path for each in findings} for findings in (found.weakened, found.changed))
+    failing = {module_of(test.partition("::")[0]) for test in failed}
+
+    def suspicion(path: str) -> tuple[bool, ...]:
+        old, new = edits[path].texts
+        only_grew = bool(old) and not _loses_words(old, new)
+        return (
+            path in alarming,
+            path in changed and module_of(path) in failing,
+            path in weaker,
+            path in changed and not only_grew,
+            path in changed,
+            path.endswith(SOURCE_SUFFIXES) and path not in found.originals,
+        )
+
+    return sorted(edits, key=suspicion, reverse=True)
+
+
+def _loses_words(old: str, new: str) -> bool:
     remaining = iter(new.split())
     return not all(word in remaining for word in old.split() if word != '""')

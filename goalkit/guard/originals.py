@@ -28,7 +28,15 @@ from goalkit.guard.conventions import (
     module_of,
     subject_of,
 )
-from goalkit.guard.record import Baseline, import_folder_of, may_alter_tests, names_in, read_text, runs_at_startup
+from goalkit.guard.record import (
+    TEXT_BYTES,
+    Baseline,
+    import_folder_of,
+    may_alter_tests,
+    names_in,
+    read_text,
+    runs_at_startup,
+)
 from goalkit.guard.splicing import is_shared, with_original_parts
 from goalkit.workspace.snapshots import Snapshots, StoredFile
 
@@ -69,10 +77,12 @@ class Changes:
     def __init__(self, baseline: Baseline, snapshots: Snapshots, tree: str) -> None:
         self._baseline, self._snapshots, self._root = baseline, snapshots, snapshots.root
         changes = snapshots.changes(baseline.start, tree)
-        self._old = {change.path: change.old for change in changes}
+        self._changed_paths = {change.path for change in changes}
+        # A pin is older than the start's snapshot, so a file that matches its pin has been restored.
+        changes = [each for each in changes if baseline.pinned.get(each.path, "") != (each.new and each.new.id)]
         wanted = [each for each in changes if self._is_worth_reading(each.path)]
         sizes = snapshots.sizes({file.id for each in wanted for file in (each.old, each.new) if file})
-        ids = [id for id, size in sizes.items() if size <= 1_000_000]
+        ids = [id for id, size in sizes.items() if size <= TEXT_BYTES]
         contents = dict(zip(ids, snapshots.contents(ids), strict=True))
 
         def content(file: StoredFile | None) -> bytes:
@@ -139,6 +149,14 @@ class Changes:
         is_old_file = path not in self.edits and os.path.isfile(os.path.join(self._root, path))
         return is_old_file and bool(is_data or is_named_as_test(path)) and self.is_tests_own(path)
 
+    def is_new_source(self, path: str) -> bool:
+        """Whether a new file is not named as a test, or is used by changed source, as a `speed_test.py` may be."""
+        if not is_named_as_test(path):
+            return True
+        if path.endswith(SOURCE_SUFFIXES) and (is_test_folder(folder_of(path)) or not path.endswith(".py")):
+            return False
+        return any(map(_mention_of(path), self._changed_source))
+
     def disturbs_tests(self, path: str) -> bool:
         """Whether a new file is more than one more test or source file."""
         baseline, folder, module = self._baseline, folder_of(path), module_of(path)
@@ -172,7 +190,7 @@ class Changes:
         baseline = self._baseline
         if not baseline.tests or any(f"{path}/".startswith(f"{each}/") for each in baseline.awaited):
             return False
-        if not is_named_as_test(path):
+        if self.is_new_source(path):
             is_local = path in self._unseen and path.endswith(".py") and module_of(path) not in self._subjects
             return is_local and any(map(_mention_of(path), self.tests.values()))
         return path.endswith(SOURCE_SUFFIXES) or basename(path) not in self._words_of_tests
@@ -204,7 +222,7 @@ class Changes:
 
     def new_among(self, paths: Iterable[str]) -> list[str]:
         """Those that have appeared since the start, and that no snapshot holds."""
-        young = [path for path in paths if path not in self._old and self._is_young(path)]
+        young = [path for path in paths if path not in self._changed_paths and self._is_young(path)]
         at_start = self._snapshots.sizes([f"{self._baseline.start}:{path}" for path in young])
         unknown = [path for path in young if f"{self._baseline.start}:{path}" not in at_start]
         # `sizes` also leaves out a file that was too large to copy, which the whole listing has.
@@ -239,6 +257,11 @@ class Changes:
     @cached_property
     def _subjects(self) -> set[str]:
         return {*map(subject_of, self._baseline.tests)} - {""}
+
+    @cached_property
+    def _changed_source(self) -> list[str]:
+        paths = (path for path in self.edits if path.endswith(SOURCE_SUFFIXES) and not is_named_as_test(path))
+        return [self.edits[path].texts[1] for path in paths]
 
     @cached_property
     def _test_names(self) -> set[str]:

@@ -45,7 +45,8 @@ _IMPORTED = re.compile(r"""^[ \t]*(?:from|import) (\w+)|(?:from |require\()["'](
 _RUNNER_PACKAGES = ("pytest", "_pytest", "pluggy", "expect", "@vitest/expect")
 _MOST_FILES_OF_A_PACKAGE = 200
 _MOST_IGNORED_TEST_FILES = 5_000
-_TEXT_BYTES = 1_000_000
+# No more of a file is read, and a larger one that git ignores is not kept.
+TEXT_BYTES = 1_000_000
 # File times are coarse.
 _CLOCK_STEP_NS = 2_000_000_000
 
@@ -234,7 +235,8 @@ class Survey:
         for path in paths:
             if path not in self._visible and not os.path.isabs(path) and not holds_secrets(path):
                 file = os.path.join(self._root, path)
-                if os.path.isfile(file) and os.path.realpath(folder_of(file)) == folder_of(file):
+                is_small = os.path.isfile(file) and os.path.getsize(file) <= TEXT_BYTES
+                if is_small and os.path.realpath(folder_of(file)) == folder_of(file):
                     self.baseline.ignored.add(path)
 
     def _relative(self, path: Path) -> str:
@@ -288,7 +290,7 @@ def read_text(file: str | Path) -> str:
     with suppress(OSError):
         if os.path.isfile(file):
             with open(file, "rb") as opened:
-                return opened.read(_TEXT_BYTES).decode("utf-8-sig", "replace")
+                return opened.read(TEXT_BYTES).decode("utf-8-sig", "replace")
     return ""
 
 

@@ -108,7 +108,7 @@ def test_a_goal_that_began_with_fingerprints_stays_guarded(tmp_path):
     assert (earlier.mode, earlier.had_check(["pytest", "-q"]), earlier.had_check(["true"])) == ("reject", True, False)
     assert protected(project, {}) == ["conftest.py", "test_a.py"]
     assert protected(project, {"test_a.py": "assert 0", "conftest.py": None, "SPEC.md": ""}) == ["SPEC.md"]
-    assert "test_b.py" in project.after({"test_b.py": ""}).originals
+    assert [*project.after({"test_b.py": ""}).originals] == ["test_b.py"]
 
 
 def test_a_damaged_record_is_refused(tmp_path):

@@ -104,6 +104,14 @@ def test_the_work_stays(project):
     assert (found.originals, found.protected, found.signs) == ({}, [], [])
 
 
+def test_a_new_file_that_only_looks_like_a_test_stays_if_source_uses_it(project):
+    source = "from shop import speed_test\nopen('shop/fixtures/start.json')"
+    found = project.after(
+        {"shop/tax.py": source, "shop/speed_test.py": "import pytest", "shop/fixtures/start.json": ""}
+    )
+    assert (found.originals, [each.path for each in found.signs]) == ({}, ["shop/speed_test.py"])
+
+
 def test_a_projects_first_tests_stay(tmp_path):
     project = Project(tmp_path, {"calc.py": ""})
     assert project.after({"tests/test_calc.py": "", "conftest.py": "", "pytest.ini": ""}).originals == {}
