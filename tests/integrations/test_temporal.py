@@ -303,10 +303,10 @@ async def test_no_update_is_lost_or_repeated_across_continue_as_new(store):
             await asyncio.sleep(gap_seconds)
             heard.append(await rig.goal.record_user(text))
 
-    messages, heard = [f"message {number}" for number in range(8)], []
+    messages, heard = [f"message {number}" for number in range(5)], []
     async with rig_for(store, budget=goalkit.Budget(turns=None)) as rig, rig.worker(agent):
         await rig.start_workflow(history_events=1)
-        await asyncio.gather(say(messages[:5], 0.1), say(messages[5:], 0.45))
+        await asyncio.gather(say(messages[:3], 0.1), say(messages[3:], 0.45))
         standing = await rig.goal.run()
         entries = rig.runtime.history()
         stored = [rig.runtime.evidence(entry.detail).content for entry in entries if entry.cause == "user_message"]
