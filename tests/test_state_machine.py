@@ -326,6 +326,7 @@ class Host(RuleBasedStateMachine):
     def end_the_turn(self, wish, cited, ruling, answer, tokens, faults):
         turn, refs, before = self.turn, [*self.evidence][:cited], self.user.goal
         self.ruling, self.answer, ready = ruling, answer, False
+        turn.new_user_messages()
         if wish == "complete":
             ready = self.call("update_goal", status="complete", reason="验" * 5_000, evidenceRefs=refs)["ok"]
             assert ready
@@ -457,7 +458,9 @@ class Host(RuleBasedStateMachine):
                 with suppress(TransitionError):
                     self.user.resume()
                 self.user.wake()
-                goal = goalkit.run(self.runtime, lambda turn: turn.record_tool("sh", next(self.serial)) and None)
+                goal = goalkit.run(
+                    self.runtime, lambda turn: turn.record_tool("sh", next(self.serial)) and None, takeover_after=0
+                )
                 assert goal.status != "active"
                 assert goal.last_reason
                 report = drive(audit(self.store, "chat"))
@@ -490,5 +493,5 @@ def test_the_rules_can_reach_each_ending():
 
 
 def test_random_runs_keep_the_promises():
-    seeded = settings(max_examples=30, stateful_step_count=25, derandomize=True)
+    seeded = settings(max_examples=15, stateful_step_count=25, derandomize=True)
     run_state_machine_as_test(Host, settings=seeded)

@@ -14,7 +14,7 @@ class TurnBase:
     """`operations` are the turn's methods as generators, for goalkit's adapters, which run under both drivers."""
 
     def __init__(self, operations: TurnOperations) -> None:
-        self.operations = self._operations = operations
+        self.operations = operations
 
     @property
     def key(self) -> str:
@@ -44,10 +44,6 @@ class RuntimeBase:
     """`operations` are the runtime's methods as generators, for goalkit's adapters, which run under both drivers."""
 
     operations: GoalOperations
-
-    @property
-    def _operations(self) -> GoalOperations:
-        return self.operations
 
     @property
     def store(self) -> Store:

@@ -50,6 +50,8 @@ def key_of(world, scope):
         meter.hand_offs,
         meter.unpriced_model is None,
         world.detours,
+        world.allowed,
+        len(world.started),
         (goal_state.lease, world.is_released) if open_turn_of(goal_state) else None,
         tuple([(each.digest, each.status, each.started_in_turn == world.worker) for each in goal_state.approvals]),
         tuple([_rights_of(call.turn_id, world) for call in world.state.open_calls]),

@@ -180,11 +180,12 @@ FAULTS = {
     "every_stop_can_be_left": (refuses(events.Resume), "pause"),
     "a_completion_can_reach_the_verifier": (sets(events.Finish, "effect", None), "begin"),
 }
+BUDGETS = {"only_downtime_is_free": {"seconds": 2}, "an_unknown_price_is_never_free": {"usd": 1}}
 
 
-def scope_of(moves, usd=None):
+def scope_of(moves, **more_budget):
     """Just the moves of one trace, to keep the search short."""
-    budget = Budget(tokens=1, turns=3, usd=usd)
+    budget = Budget(tokens=1, turns=3, **more_budget)
     limits = Limits(claims=2, catalog_entries=3, takeovers=2, idle_history=1)
     cites = {"infeasible", "repeated"} & {*moves.split(", ")}
     return Scope(
@@ -204,7 +205,7 @@ def test_every_check_has_a_planted_fault():
 def test_a_planted_fault_is_caught_by_a_shortest_trace(name):
     faulty, moves = FAULTS[name]
     with pytest.raises(Violation) as caught:
-        explore(scope_of(moves, 1 if "price" in name else None), step=faulty, checks=only(name))
+        explore(scope_of(moves, **BUDGETS.get(name, {})), step=faulty, checks=only(name))
     assert (caught.value.name, ", ".join(caught.value.trace)) == (name, f"create, {moves}")
 
 
@@ -212,7 +213,7 @@ def test_a_hand_off_that_is_retried_for_ever_is_caught():
     faulty = sets(events.Fail, "state.goal.meter.hand_offs", 0)
     with pytest.raises(Violation) as caught:
         explore(scope_of("spend, fail"), step=faulty, checks=only("a_spent_budget_earns_one_hand_off"))
-    assert caught.value.trace.count("fail") == 2
+    assert caught.value.trace.count("fail") == 1 + 2
 
 
 def test_a_turn_that_cannot_end_is_no_stop():

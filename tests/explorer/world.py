@@ -110,6 +110,7 @@ class World:
             changes["hand_offs"] = self.hand_offs + (False,) * bool(goal.phase.start.overdrawn)
         elif isinstance(event, events.Finish):
             changes["started"] = tuple(each for each in self.started if each[1] == event.turn_id)
+            changes["allowed"] = self.allowed if self.asked or self.phase.start.overdrawn else ()
             if self.hand_offs and self.phase.start.overdrawn:
                 changes["hand_offs"] = (*self.hand_offs[:-1], True)
         elif isinstance(event, events.AskApproval) and transition.effect.status == "approved":
