@@ -5,12 +5,12 @@ import json
 from typing import TYPE_CHECKING
 
 from goalkit import Goal, Record
-from goalkit.cli import terminal, wording
+from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command
 from goalkit.drivers.sync import drive
-from goalkit.supervise.status import labelled, status_name
+from goalkit.supervise.status import labelled, moment, status_name
 
 if TYPE_CHECKING:
     from goalkit.audit.auditor import Acceptance, Audit
@@ -76,7 +76,7 @@ def _show(report: "Audit") -> None:
         return
     _row("Audit", f"The journal follows, and leads to the stored state ({counts}).")
     if report.redacted_at is not None:
-        _row("Redacted", f"The conversation was redacted at {wording.moment(report.redacted_at)}.")
+        _row("Redacted", f"The conversation was redacted at {moment(report.redacted_at)}.")
     if older := report.entries - report.replayed:
         _row("Replayed", f"{report.replayed:,} entries. The other {older:,} {_OLDER_RULES}")
     _row("Status", status_name(report.goal) if report.goal else "cleared")
@@ -94,7 +94,7 @@ def _show_acceptance(accepted: "Acceptance", goal: Goal) -> None:
     _row("Cited", " ".join(proposal.evidence_refs) or "nothing")
     who = f" by {accepted.decision.by or 'a person'}" if accepted.decision else ""
     reason = accepted.verdict.reason and f": {accepted.verdict.reason}"
-    _row("Verdict", f"accepted{who} in entry {accepted.seq}, at {wording.moment(accepted.at)}{reason}")
+    _row("Verdict", f"accepted{who} in entry {accepted.seq}, at {moment(accepted.at)}{reason}")
     _row("Evidence", f"as the verifier saw it (shown: {len(request.evidence):,}, omitted: {request.omitted:,})")
     for record in request.evidence:
         _row(f"  {record.ref}", f"{_source(record)}\n{record.content}")
