@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -280,3 +281,15 @@ def test_a_sandboxed_shell_gets_its_reply_from_the_next_hook(chat_with, monkeypa
     context = context_of(chat.shell("goalkit tool wait_goal ...", output))
     assert '"ok":true' in context
     assert "End your turn" in context
+
+
+def test_damaged_snapshots_are_not_passed_over_in_silence(chat):
+    chat.type(GOAL)
+    for path in filter(Path.is_file, (chat.state / "goals.db-snapshots").rglob("*")):
+        path.unlink()
+        path.write_text("damaged")
+    chat.fix()
+    answer = chat.stop()
+    assert not is_held(answer)
+    assert "snapshot" in answer["systemMessage"]
+    assert chat.goal.status != "complete"
