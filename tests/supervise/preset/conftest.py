@@ -44,6 +44,7 @@ def agents(cli, tmp_path_factory, monkeypatch):  # noqa: F811
     monkeypatch.setenv("HOME", str(home))
     for name in ("CODEX_HOME", "GEMINI_CLI_HOME", "QWEN_HOME", "QWEN_RUNTIME_DIR"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("goalkit.core.workers.back_off_seconds", lambda failures, limits: 0)
     return FakeAgents(cli, home)
 
 
