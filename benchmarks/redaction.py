@@ -37,7 +37,8 @@ def measure(plan: Plan) -> dict[str, float]:
         for name, each in outputs.items()
     }
     hide = secret_hider(_ENVIRONMENT)
-    growth = [_ratio(partial(hide, each * 10 * plan.turns), partial(hide, each * plan.turns), 5) for each in _WORST]
+    worst = [each * 5 * plan.turns for each in _WORST]
+    growth = [_ratio(partial(hide, each * 10), partial(hide, each), plan.repeats) for each in worst]
     return ratios | {"Redaction of the worst text, ten times as long": max(growth)}
 
 

@@ -32,7 +32,7 @@ _SUCCESS = r"^\s{0,40}(ok\b|[✓✔√]|--- PASS|=== RUN|PASS\b)|\bPASSED\b|\.\.
 def shorten_output(text: str, max_bytes: int) -> str:
     """`text` if it fits; else its head, its tail and the failures between them, with each cut marked.
 
-    Redact `text` first, because a cut could go through a secret.
+    Redact `text` first. A host's own `redact` sees only the result, so cuts fall between words where they can.
     """
     whole_bytes = utf8_size(text)
     mark_bytes = len(cut_mark(whole_bytes))
@@ -42,8 +42,8 @@ def shorten_output(text: str, max_bytes: int) -> str:
     middle = len(truncate_utf8(text, max_bytes // 8)), len(text) - len(truncate_utf8_tail(text, max_bytes // 4))
     spans, used_bytes = _failure_spans(text, *middle, max_bytes * 5 // 8 - mark_bytes, mark_bytes)
     room = max_bytes - used_bytes - mark_bytes
-    head = truncate_utf8(text, room // 3)
-    tail = truncate_utf8_tail(text, room - utf8_size(head))
+    head = _without_cut_word(truncate_utf8(text, room // 3))
+    tail = _without_cut_word(truncate_utf8_tail(text, room - utf8_size(head))[::-1])[::-1]
     pieces, position = [head], len(head)
     for start, end in sorted([*spans, (len(text) - len(tail), len(text))]):
         if (gap := text[position:start]) and gap != "\n":
@@ -51,6 +51,11 @@ def shorten_output(text: str, max_bytes: int) -> str:
         pieces += gap, text[max(position, start) : end]
         position = max(position, end)
     return "".join(pieces)
+
+
+def _without_cut_word(head: str) -> str:
+    word = re.search(rf"\s\S{{1,{_LINE_BYTES}}}\Z", head)
+    return head[: word.start() + 1] if word else head
 
 
 def _failure_spans(text: str, start: int, end: int, room: int, mark_bytes: int) -> tuple[list[tuple[int, int]], int]:
@@ -63,6 +68,7 @@ def _failure_spans(text: str, start: int, end: int, room: int, mark_bytes: int) 
     for number in _by_importance(lines):
         if number not in kept and 0 <= number < len(lines):
             line = truncate_utf8(lines[number], _LINE_BYTES)
+            line = line if line == lines[number] else _without_cut_word(line)
             follows_whole_line = number - 1 in kept and kept[number - 1][1] + 1 == offsets[number]
             precedes_kept_line = number + 1 in kept and line == lines[number]
             size = utf8_size(line) + (1 if follows_whole_line or precedes_kept_line else mark_bytes)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,3 +48,9 @@ def test_the_result_fits_and_text_that_fits_is_left_alone(pieces, max_bytes):
     short = shorten_output(text := "".join(pieces), max_bytes)
     assert len(short.encode()) <= max_bytes
     assert short == text or len(text.encode()) > max_bytes
+
+
+def test_no_cut_goes_through_a_word_that_the_host_may_want_to_redact():
+    line = " ".join(["CUSTOMER-4711-0815"] * 50)
+    short = shorten_output(f"{line}\n" * 20 + f"FAIL {line}\n" + f"{line}\n" * 20, 6000)
+    assert set(re.sub(r"\[\.\.\..*?]", "", short).split()) == {"FAIL", "CUSTOMER-4711-0815"}
