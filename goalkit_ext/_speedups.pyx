@@ -269,7 +269,8 @@ cdef inline int64_t dense_breaks(const char_t* chars, Py_ssize_t length) noexcep
             is_break = digits % 3 == 0
             digits += 1
         else:
-            is_break = digits or within(c, c'A', c'Z') and within(before, c'a', c'z') or within(c, 0x1F000, 0x1FAFF)
+            is_break = digits and c != c' ' or within(c, c'A', c'Z') and within(before, c'a', c'z')
+            is_break = is_break or within(c, 0x1F000, 0x1FAFF)
             digits = 0
         if is_break:
             in_a_row = in_a_row + 1 if i - last_break <= DENSE_GAP_CHARS else 1

@@ -35,7 +35,7 @@ _CJK_RUN = re.compile(
 )
 # A tokenizer starts a new token at about every third digit, after a number, at a capital inside a word, and at an
 # emoji. Text is dense, as base64, hashes and tables of numbers are, where many such breaks come close together.
-_BREAK = re.compile(r"[0-9]{1,3}|(?<=[0-9]).|(?<=[a-z])[A-Z]|[\U0001f000-\U0001faff]", re.DOTALL)
+_BREAK = re.compile(r"[0-9]{1,3}|(?<=[0-9])[^ ]|(?<=[a-z])[A-Z]|[\U0001f000-\U0001faff]")
 _DENSE_BREAKS = 8
 _DENSE_GAP_CHARS = 8
 _REST_OF_NAME = re.compile(r"""(?![a-z])[\w.-]{0,40}["'\\\] \t]{0,40}[=:]""", re.ASCII)

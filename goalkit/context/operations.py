@@ -1,7 +1,6 @@
 """What a context does, written once, for `Context`, `AsyncContext` and the adapters."""
 
 import json
-from abc import ABC
 from collections.abc import Iterable
 from functools import partial
 
@@ -36,7 +35,7 @@ from goalkit.tools.spec import ToolSpec
 from goalkit_ext import kernels
 
 
-class ContextOperations(ABC):  # noqa: B024
+class ContextOperations:
     """Once it has seen its conversation, it refuses to make that again after a delete."""
 
     def __init__(self, repository: ContextRepository, limits: ContextLimits, redact: Redact | None) -> None:
@@ -126,11 +125,6 @@ class BaseContext:
         count = kernels.count_tokens if count_tokens is None else _checked(count_tokens)
         renderer = Renderer(format_of(format), count, limits.window_tokens)
         self._operations = ContextOperations(ContextRepository(store, key_of(key), renderer), limits, redact)
-        # BEGIN old names
-        it = self._operations
-        self._extend, self._view, self._fit, self._call = it.extend, it.view, it.fit, it.call
-        self._repository = it._repository
-        # END
 
     @property
     def format(self) -> Format:
@@ -145,9 +139,6 @@ class BaseContext:
     def tools(self) -> tuple[ToolSpec, ...]:
         """The tools to offer the model. Pass their calls to `call`."""
         return self._operations.tools
-
-
-ContextOperations.register(BaseContext)
 
 
 def operations_of(context: BaseContext) -> ContextOperations:

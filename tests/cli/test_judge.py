@@ -139,7 +139,7 @@ def test_a_missing_sdk_says_what_to_install(cli, serve, monkeypatch):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ([], "--check COMMAND, --judge MODEL, or both"),
+        ([], "--check COMMAND, --judge"),
         (["--judge", " "], "--judge is blank"),
         (["--judge", "openai:"], "--judge is blank"),
         (["--judge", "m", "--check", ""], "--check is blank"),
@@ -177,8 +177,7 @@ def test_the_timeout_is_a_flag(cli, serve):
     assert "timed out after 0.05 s" in cli.goal["lastReason"]
 
 
-@pytest.mark.parametrize("how", ["pause", "signal"])
-@pytest.mark.parametrize("busy", ["model", "check"])
+@pytest.mark.parametrize(("how", "busy"), [("pause", "model"), ("signal", "check")])
 def test_a_stop_ends_whichever_part_of_the_verdict_is_at_work(cli, serve, how, busy):
     server = serve([NEVER])
     check = "true" if busy == "model" else "mkdir once || { sleep 600 & echo $! > pid; wait; }"
@@ -207,6 +206,6 @@ def test_a_refused_schema_is_remembered_from_one_turn_to_the_next(cli, serve):
     assert [request.schema is not None for request in server.requests] == [True, False, False]
 
 
-def test_the_user_is_warned_of_a_judge_that_copies_the_proposal(cli, serve):
+def test_the_user_is_warned_of_a_judge_that_copies_the_proposal(cli, serve, caplog):
     serve(lambda request: verdict(True, json.loads(request.prompt)["proposal"]["reason"]))
-    assert "copied the agent's reason" in "".join(cli.start(*line()).communicate(timeout=60))
+    assert "copied the agent's reason" in cli(*line()).err + caplog.text

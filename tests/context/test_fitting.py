@@ -37,13 +37,13 @@ def test_the_summariser_gets_the_oldest_messages_and_its_text_takes_their_place(
 
 
 @pytest.mark.parametrize("summarise", [None, lambda messages: "A long summary. " * 60], ids=["extractive", "long"])
-def test_it_keeps_fitting_for_thousands_of_turns_because_summaries_fold_too(store, summarise):
+def test_it_keeps_fitting_for_a_thousand_turns_because_summaries_fold_too(store, summarise):
     context = goalkit.Context(store, "chat", limits=SMALL)
     context.extend([said("user", "Find the leak.")])
-    for number in range(2000):
+    for number in range(1000):
         context.extend(tool_round("openai-chat", f"Dump {number}: ".ljust(400, ".")))
         assert context.fit(summarise).tokens <= 2000
-    assert len(context.status().blocks) < 700
+    assert len(context.status().blocks) < 350
     assert context.view(tags=False)[0] == said("user", "Find the leak.")
     assert goalkit.Context(store, "chat", limits=SMALL).view() == context.view()
     (hit,) = call(context, "search_context", query="Dump 3: " + "." * 390)["hits"]

@@ -233,5 +233,5 @@ def test_dense_text_takes_a_token_for_every_two_characters_at_least(backend, tex
 
 
 def test_a_few_numbers_and_capitals_are_not_dense(backend):
-    text = "In 2024, getUserName() failed 3 of 41 tests on Python 3.11 and JavaScript. " * 4
+    text = "In 2024, getUserName() failed 3 of 41 tests on Python 3.11 and JavaScript. " * 4 + "3 failed " * 100
     assert backend.count_tokens(text) == len(text) // 4

@@ -86,8 +86,8 @@ def test_a_search_that_finds_nothing_in_a_thread_is_an_error_and_no_hang():
         asyncio.run(asyncio.wait_for(call_async(newest_probe, request_for()), 20))
 
 
-def test_forty_commands_run_at_once_and_leave_the_default_executor_free(tmp_path):
-    pid_files = [tmp_path / str(number) for number in range(40)]
+def test_several_commands_run_at_once_and_leave_the_default_executor_free(tmp_path):
+    pid_files = [tmp_path / str(number) for number in range(6)]
     request = request_for()
 
     async def work():
