@@ -145,6 +145,15 @@ def test_no_new_start_launders_a_change_that_nobody_approved(cli, run, command):
     assert CHANGED in cli.goal["warnings"]
 
 
+def test_a_goal_of_the_last_release_carries_on_and_is_no_less_guarded(cli, run, release):
+    old_run = ["run", "Answer", *cli.scripts(CHEAT, CHECK), "--guard-mode", "reject", "--max-turns", "1"]
+    assert release.run("-m", "goalkit", *old_run, check=False, settings={"XDG_CACHE_HOME": "/dev/null"}).returncode == 4
+    cli("resume", "--max-turns", "2")
+    assert "--confirm-change" in run("true", check=":").err
+    assert run(f"[ $n = 1 ] || {{ git checkout -q tests; {FIX}; }}").code == 0
+    assert "tests/test_answer.sh" in prompt(2)
+
+
 def test_the_users_own_edit_between_two_goals_is_the_new_baseline(run):
     run("touch begun", "--max-turns", "1")
     Path("tests/test_answer.sh").write_text("grep -q 6 answer.txt\n")
