@@ -124,8 +124,8 @@ async def demonstrate() -> None:
                 for call in event.get("approvals", []):
                     await client.post("/chat-42/decisions", json={"id": call["id"], "accepted": True})
                 if event.get("status") == "complete":
+                    print(event["status"], (await client.get("/bill")).json())  # complete
                     break
-        print(event["status"], (await client.get("/bill")).json())  # complete
     server.should_exit = True
     await running
 

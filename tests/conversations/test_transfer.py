@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import goalkit
-from goalkit.runtime.internal import InternalRuntime
+from goalkit.runtime.attachments import attach, attachment
 from tests.conversations.test_conversations import MESSAGES, converse, runtime_of
 from tests.stores.formats.mutations import import_and_use, mutated
 from tests.stores.formats.survey import exported, load
@@ -189,11 +189,11 @@ def test_earlier_goals_and_attachments_move_with_their_conversation(any_store, s
     runtime = runtime_of(store)
     runtime.create("First")
     runtime.replace("Second")
-    InternalRuntime(runtime).attach("session", "session-1")
+    attach(runtime.store, runtime.key, "session", "session-1")
     load(any_store, exported(store), key="moved")
     moved = runtime_of(any_store, "moved")
     assert [goal.objective for goal in moved.goals()] == ["First", "Second"]
-    assert InternalRuntime(moved).attachment("session") == "session-1"
+    assert attachment(moved.store, moved.key, "session") == "session-1"
 
 
 def test_an_export_with_any_value_changed_is_refused_or_can_be_used():

@@ -68,12 +68,12 @@ def work(store, turns):
 def test_a_fresh_load_equals_the_writers_state_after_every_commit(durable_target):
     with goalkit.open_store(durable_target) as store:
         for runtime in work(store, 8):
-            assert store.load("chat", GOAL, None) == runtime._operations.repository._head
+            assert store.load("chat", GOAL, None) == runtime.operations.repository._head
 
 
 def test_a_record_stores_far_less_than_the_state(sqlite_target):
     with goalkit.open_store(sqlite_target) as store, closing(sqlite3.connect(sqlite_target)) as db:
-        snapshots = {runtime._operations.repository._head.chain.snapshot for runtime in work(store, 10)}
+        snapshots = {runtime.operations.repository._head.chain.snapshot for runtime in work(store, 10)}
         [(change_bytes,)] = db.execute("SELECT avg(length(change)) FROM log_items")
         state_bytes = len(GOAL.encode(store.load("chat", GOAL, None).value))
     assert len(snapshots) <= 5
