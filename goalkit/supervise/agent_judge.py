@@ -135,7 +135,7 @@ def _copy_project(root: Path, folder: Path) -> None:
         git.run(root, Path(repository), "init", "--quiet", "--bare", "--template=")
         visible, tracked = list_files(root, Path(repository), Path(os.devnull))
     sizes = {}
-    for path in visible | tracked:
+    for path in {*visible, *tracked}:
         with suppress(OSError):
             if lies_in(root, path) and not holds_secrets(name := os.fsdecode(path)):
                 sizes[name] = (root / name).lstat().st_size
