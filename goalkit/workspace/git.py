@@ -115,38 +115,3 @@ def _git(folder: Path, arguments: Sequence[str], variables: Mapping[str, str], g
         complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise GitError(f"git said: {complaint}")
     return done.stdout
-
-
-def tracked_files(root: Path) -> dict[bytes, bytes]:
-    """Each path in the index, with the id of its blob."""
-    entries = (entry.partition(b"\t") for entry in ask(root, "ls-files", "-z", "--stage").split(b"\0")[:-1])
-    return {path: fields.split()[1] for fields, _, path in entries}
-
-
-def untracked_files(root: Path, ignore_rules: bytes) -> list[bytes]:
-    """The paths that neither a .gitignore nor `ignore_rules` excludes, and each .gitignore, which may hide itself."""
-    with tempfile.NamedTemporaryFile() as rules:
-        rules.write(ignore_rules)
-        rules.flush()
-        excludes = (f"--exclude-from={rules.name}", "--exclude-per-directory=.gitignore", "--exclude=!.gitignore")
-        return ask(root, "ls-files", "-z", "--others", *excludes).split(b"\0")[:-1]
-
-
-def private_ignore_rules(root: Path) -> bytes:
-    """The ignore rules that are kept outside the work tree, where no diff would show a change to them."""
-    settings_home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    personal = ask(root, "config", "--type=path", "core.excludesFile").rstrip(b"\n") or settings_home / "git/ignore"
-    local = ask(root, "rev-parse", "--git-path", "info/exclude").rstrip(b"\n")
-    files = (root / os.fsdecode(name) for name in (personal, local))
-    return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file) and os.access(file, os.R_OK))
-
-
-def blob(root: Path, blob_id: str) -> bytes | None:
-    try:
-        return ask(root, "cat-file", "blob", blob_id)
-    except GitError:
-        return None
-
-
-def diff_hunks(old: bytes, new: bytes) -> bytes:
-    return unified_diffs([(old.decode(errors="replace"), new.decode(errors="replace"))])[0].encode()
