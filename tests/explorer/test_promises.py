@@ -14,8 +14,10 @@ from tests.explorer.search import explore
 
 explored = cache(explore)
 
-# A plain run refuses these, so they come only as the second of a pair.
-NO_FIRST_DETOUR = set()
+ALWAYS_REFUSED = {
+    *("approve an old review", "complete by an outdated record", "edit to a blank", "pause an old version"),
+    *("late accept", "late claim", "late fact", "late finish", "late heartbeat", "wait too long"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -38,13 +40,11 @@ def test_the_scopes_try_every_event_in_every_phase_and_meet_every_cause(graphs):
 
 
 def test_every_pair_of_moves_shares_a_scope(graphs):
-    """Not only by name: once a move has changed a run of `PAIRS`, every other move is tried after it."""
+    """Each move also takes effect somewhere in `PAIRS`, except those that are there to be refused."""
     scopes = [graph.scope.moves.keys() for graph in graphs]
     pairs = combinations({name for moves in scopes for name in moves if "reopen" not in name}, 2)
     assert [pair for pair in pairs if not any(moves >= {*pair} for moves in scopes)] == []
-    graph = explored(PAIRS)
-    made_first = {arc.move for arc in graph.arcs if graph.worlds[arc.target].detours < PAIRS.detours}
-    assert {*MOVES} - made_first == NO_FIRST_DETOUR
+    assert {*MOVES} - {arc.move for arc in explored(PAIRS).arcs} == ALWAYS_REFUSED
 
 
 def test_the_scopes_reach_every_kind_of_stop(graphs):

@@ -41,7 +41,7 @@ MUTANTS = {
         "core/test_checkpoint.py",
     ),
     "the streak dropped in storage": (
-        "stores/format/v2/state.py",
+        "stores/format/v3/state.py",
         "Table(Stall, streak=ZERO,",
         "Table(Stall, {'streak': 0},",
         "core/test_checkpoint.py",
@@ -131,8 +131,8 @@ MUTANTS = {
     ),
     "open calls forgotten by a failed turn": (
         "core/workers.py",
-        "    if event.retry_after is not None:",
-        "    state = evolve(state, open_calls=())\n    if event.retry_after is not None:",
+        "    if event.trouble or event.retry_after is not None:",
+        "    state = evolve(state, open_calls=())\n    if event.trouble or event.retry_after is not None:",
         "core/test_pairing.py",
     ),
     "an unclosed marker that takes the user's words": (
@@ -155,7 +155,7 @@ MUTANTS = {
     ),
     "a late decision that counts": (
         "core/review.py",
-        " or phase.review.id != event.review_id",
+        " and phase.review.id == event.review_id",
         "",
         "core/test_review.py",
     ),
