@@ -49,7 +49,8 @@ def empty_parts(text: str) -> dict[str, str]:
     hooks = settings.get("hooks")
     if not settings:
         return {"": text}
-    paths: list[_Path] = [("hooks",)] if hooks == {} else [("hooks", key) for key in hooks or () if hooks[key] == []]
+    empty_events = [key for key, groups in hooks.items() if groups == []] if isinstance(hooks, dict) else []
+    paths: list[_Path] = [("hooks",)] if hooks == {} else [("hooks", key) for key in empty_events]
     spans = {".".join(map(str, path)): _find(text, path) for path in paths}
     return {name: text[span.value_start : span.end] for name, span in spans.items()}
 
