@@ -95,7 +95,9 @@ def _example(line: str) -> _Example:
             calls.append(token["call"] if token["call"] and token[0].endswith("(") else calls[-1])
         elif len(calls) > 1:
             calls.pop()
-    if inputs or ASSERTION.search(line):
+    if len(inputs) > 1 and not others and "=" not in _LITERALS.sub("", line):  # such as check("1h", 60)
+        inputs, others = [], inputs
+    elif inputs or ASSERTION.search(line):
         return _Example({*inputs}, {*others}, is_call=True)
     return _Example({*(others[:-1] or others)}, {*others[1:][-1:]}, is_call=False)
 
