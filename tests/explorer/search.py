@@ -10,6 +10,7 @@ from goalkit.core.events import Event
 from goalkit.core.hot import evolve
 from goalkit.core.proposal import citation_of
 from goalkit.core.refusal import Refusal
+from goalkit.core.state import Blocked
 from goalkit.core.transition import LookUp
 from tests.explorer import liveness
 from tests.explorer.canonical import key_of
@@ -83,6 +84,8 @@ class _Search:
                 kind, edges, after = self._play(world, name, node)
                 for edge in edges:
                     self._inspect(edge, node, name)
+                if after.detours > (self.scope.detours or 0):
+                    continue
                 # Past the bounds a turn can still end, so that the bounds never pass for a stop.
                 if after is not world and (issubclass(kind, BOUNDARIES) or self.scope.holds(after)):
                     self._arrive(after, node, name, kind)
@@ -93,7 +96,9 @@ class _Search:
         return graph
 
     def _names_in(self, world):
-        return PLAIN_RUN if world.detours == self.scope.detours else self.moves
+        """It takes all the detours to be blocked, so there every move is still tried, though not followed."""
+        is_at_the_bound = world.detours == self.scope.detours and not isinstance(world.phase, Blocked)
+        return PLAIN_RUN if is_at_the_bound else self.moves
 
     def _play(self, world, name, node):
         """The type of the move's event, the calls of `step` that it takes, and the world that it leaves."""

@@ -242,13 +242,13 @@ def test_a_run_cancelled_in_a_wait_is_carried_on(store):
 
 
 def test_a_run_cancelled_in_any_write_is_carried_on(tmp_path, monkeypatch):
-    """The write goes on in its thread, and lands while the task is gone."""
+    """The write goes on in its thread, and lands after the cancellation."""
 
     async def is_cancelled_in_write(store, number):
         def commit(*arguments):
             if next(writes) == number:
                 loop.call_soon_threadsafe(running.cancel)
-                gone.wait(10)
+                gone.wait(0.1)  # the cancelled run may be waiting to write its release
             return real_commit(*arguments)
 
         runtime, loop = await started(store), asyncio.get_running_loop()
@@ -258,7 +258,7 @@ def test_a_run_cancelled_in_any_write_is_carried_on(tmp_path, monkeypatch):
             running = asyncio.create_task(run_async(runtime, propose))
             await asyncio.wait([running])
         gone.set()
-        assert (await run_async(runtime, propose)).status == "complete"
+        assert (await run_async(runtime, propose, takeover_after=0)).status == "complete"
         return running.cancelled()
 
     for number in itertools.count():
