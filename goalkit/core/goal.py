@@ -45,6 +45,7 @@ class Status(StrEnum):
     COMPLETE = "complete"
 
 
+_ACTIVE = Status.ACTIVE  # Python 3.11 is slow to find a member through its class
 _STOPS: dict[type, Status] = {
     Paused: Status.PAUSED,
     InReview: Status.PAUSED,
@@ -100,7 +101,7 @@ class Goal:
 
 
 def status_of(goal: GoalState) -> Status:
-    return _STOPS.get(type(goal.phase), Status.ACTIVE)
+    return _STOPS.get(type(goal.phase), _ACTIVE)
 
 
 def open_turn_of(goal: GoalState) -> OpenTurn | None:
@@ -112,7 +113,7 @@ def open_turn_of(goal: GoalState) -> OpenTurn | None:
 
 def rest_of(goal: GoalState) -> Waiting | BackingOff | None:
     phase = goal.phase
-    return phase if isinstance(phase, Waiting | BackingOff) else phase.wait if isinstance(phase, Deferred) else None
+    return phase if isinstance(phase, (Waiting, BackingOff)) else phase.wait if isinstance(phase, Deferred) else None
 
 
 def pending_approvals(goal: GoalState) -> tuple[Approval, ...]:

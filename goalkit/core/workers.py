@@ -28,6 +28,7 @@ from goalkit.core.usage import as_usage
 from goalkit.core.waiting import BackingOff, Waiting, back_off_seconds, seconds_to_go
 
 _RELEASED = Lease(None)
+_OpenPhase = Running | Closing  # made once, because every event is checked against it
 
 
 def begin(state: State, goal: GoalState, event: Begin, limits: Limits) -> Transition | Refusal:
@@ -85,7 +86,7 @@ def without_downtime(state: State, at: float, limits: Limits, *, is_takeover: bo
     goal = state.goal
     if goal is None or goal.meter.active_since is None:
         return state
-    if isinstance(phase := goal.phase, Running | Closing):
+    if isinstance(phase := goal.phase, _OpenPhase):
         last_sign = phase.touched_at if isinstance(phase, Running) else phase.turn.touched_at
         if goal.lease is None and not is_takeover:
             return state

@@ -137,14 +137,17 @@ class GoalRepository:
 def appends_of(before: StoredGoal, event: Event, limits: Limits, result: Transition) -> list[Append]:
     # The audit cannot be sure to reach a state that older rules made, so it is given that state to go on from.
     state_before = before.state if before.rules != RULES_VERSION else None
-    given: StepInput | None = StepInput(event, limits, RULES_VERSION, state_before)
-    goal, notes, entries = result.state.goal, result.notes, list[StoredEntry]()
-    status = status_of(goal) if goal else None
-    was_active = len(notes) > 1 and before.state.goal is not None and status_of(before.state.goal) is Status.ACTIVE
-    for place, note in enumerate(notes, 1):
-        status_here = Status.ACTIVE if was_active and place < len(notes) else status
-        entries.append(StoredEntry(event.at, note, given, result.state.last_record, status_here))
-        given = None
+    given, goal, notes = StepInput(event, limits, RULES_VERSION, state_before), result.state.goal, result.notes
+    last_record, status = result.state.last_record, status_of(goal) if goal else None
+    if len(notes) == 1:
+        entries = [StoredEntry(event.at, notes[0], given, last_record, status)]
+    else:
+        was_active = before.state.goal is not None and status_of(before.state.goal) is Status.ACTIVE
+        statuses = [Status.ACTIVE if was_active else status] * (len(notes) - 1) + [status]
+        entries = [
+            StoredEntry(event.at, note, None if place else given, last_record, statuses[place])
+            for place, note in enumerate(notes)
+        ]
     appends: list[Append] = [(JOURNAL, before.entries + 1, entries)]
     if result.records:
         appends.append((RECORDS, before.state.last_record + 1, result.records))

@@ -97,7 +97,7 @@ class Table(Codec[T]):
     def _compiled_diff(self) -> Callable[[T, T], Data]:
         return self._compile("old, new", _DIFF_PLAIN, _DIFF_NESTED, "data or SAME")
 
-    def _compile(self, parameters: str, plain: str, nested: str, result: str) -> Any:
+    def _compile(self, parameters: str, plain: str, nested: str, result: str) -> Callable[..., Any]:
         """A function with a line for each field, as attrs makes `__init__`. A loop costs twice as much."""
         lines, scope = [f"def function({parameters}):", "data = {}"], dict[str, Any](SAME=SAME)
         for name, (codec, default, attribute) in self.fields.items():
