@@ -104,7 +104,8 @@ class Table(Codec[T]):
             scope |= {f"{name}_codec": codec, f"{name}_default": default}
             lines += (plain if codec.is_plain else nested).format(name=name, attribute=attribute).splitlines()
         exec("\n    ".join([*lines, f"return {result}"]), scope)
-        return scope["function"]
+        function: Callable[..., Any] = scope["function"]
+        return function
 
     def _check_names(self, data: Data) -> None:
         if type(data) is not dict:
