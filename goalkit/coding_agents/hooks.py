@@ -131,6 +131,8 @@ class HookFormat:
     tools_restart_the_count: ClassVar[bool] = True
     # Whether each stop reports all that the model has said since the user's prompt.
     repeats_words: ClassVar[bool] = False
+    # Whether a payload says that the agent is in plan mode.
+    reports_plan_mode: ClassVar[bool] = True
     # If no event reports a compaction: the text by which one is known in the saved conversation.
     compaction_mark: ClassVar[str] = ""
 

@@ -20,7 +20,7 @@ class GeminiHooks(HookFormat):
     )
     prompt_event, stop_event, tool_events, failure_events = "BeforeAgent", "AfterAgent", ("AfterTool",), ()
     shell_variable = "GEMINI_CLI"
-    repeats_words = True
+    repeats_words, reports_plan_mode = True, False
     compaction_mark = "<state_snapshot>"
 
     def is_shell_of(self, key: str, environment: Mapping[str, str]) -> bool:

@@ -227,7 +227,8 @@ class Conversation:
         prompt = wording.short_prompt(
             turn, self.supervisor.prompt_notes(self._launcher, most_bytes=wording.SHORT_BYTES)
         )
-        return BlockStop(self._fitted(prompt, wording.short_guide(self._launcher)), wording.NOT_MET)
+        notice = wording.NOT_MET + wording.UNSEEN_PLAN_MODE * (not self.format.reports_plan_mode)
+        return BlockStop(self._fitted(prompt, wording.short_guide(self._launcher)), notice)
 
     def _turn(self) -> Turn | None:
         """The open turn or a new one, in which the agent now works."""

@@ -19,7 +19,7 @@ _REJECTED = "The user rejected the work, and gave no reason. Check it against th
 def at_prompt(conversation: Conversation, prompt: Prompted) -> HookAnswer:
     runtime, goal = conversation.runtime, conversation.runtime.goal
     has_review = bool(goal and goal.review)
-    command = rules.command_in(prompt.text, has_review=has_review)
+    command = rules.command_in(prompt.text, has_goal=goal is not None)
     verb, text = (command.verb, command.text) if command else (None, "")
     is_users = prompt.is_vouched_for and not read_notes(runtime).was_scheduled(prompt.text)
     action = rules.at_prompt(verb, conversation.status, is_users=is_users, has_review=has_review)

@@ -40,13 +40,13 @@ class TypedCommand:
     text: str = ""
 
 
-def command_in(prompt: str, *, has_review: bool = False) -> TypedCommand | None:
-    """A verb with more words is an objective, as in "goalkit: clear the cache", unless it rejects a pending review."""
+def command_in(prompt: str, *, has_goal: bool = False) -> TypedCommand | None:
+    """A verb with more words is an objective, as in "goalkit: clear the cache", unless it rejects a goal's work."""
     if not (found := _COMMAND.fullmatch(prompt.rstrip())):
         return None
     words = _FIRST_WORD.fullmatch(found[1])
     word, rest = (words[1].lower(), words[2] or "") if words else ("", "")
-    if word and word in tuple(Verb) and (not rest or (has_review and word == Verb.REJECT)):
+    if word and word in tuple(Verb) and (not rest or (has_goal and word == Verb.REJECT)):
         return TypedCommand(Verb(word), rest)
     return TypedCommand(Verb.START, found[1])
 

@@ -1,6 +1,7 @@
 """What one hook leaves for the next: notes in the store, and a folder for each conversation that has a goal."""
 
 import fcntl
+import io
 import json
 import os
 import shutil
@@ -21,6 +22,9 @@ from goalkit.runtime.attachments import attach, attachment
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.secrets import secret_hider
+from goalkit.stores import open_store
+from goalkit.stores.base import Store
+from goalkit.stores.targets import MEMORY
 from goalkit.supervise.hooks import spool
 from goalkit.supervise.location import HOOKS_NAME, LOCAL_NAME, make_state_folder, put_file, state_folder, worktree_of
 
@@ -82,18 +86,23 @@ class ConversationFolder:
         shutil.rmtree(self.path, ignore_errors=True)
 
     @contextmanager
-    def editing_notes(self, runtime: Runtime) -> Iterator[Notes]:
-        """This holds the folder's lock, since the hooks of parallel tool calls run at the same time."""
+    def _locked(self) -> Iterator[None]:
+        """The hooks of parallel tool calls run at the same time."""
         lock = os.open(self.path, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(lock)
+
+    @contextmanager
+    def editing_notes(self, runtime: Runtime) -> Iterator[Notes]:
+        with self._locked():
             notes = read_notes(runtime)
             before = msgspec.to_builtins(notes)
             yield notes
             if (after := msgspec.to_builtins(notes)) != before:
                 attach(runtime.store, runtime.key, _ATTACHMENT, json.dumps(after))
-        finally:
-            os.close(lock)
 
     def take_in(self, runtime: Runtime, newest: ToolUsed | None = None) -> None:
         """Record the spooled tool calls, and then the `newest`.
@@ -104,7 +113,8 @@ class ConversationFolder:
             return
         with self.editing_notes(runtime) as notes:
             notes.project = str(self._project)
-            self._end_intake(runtime)
+            if self._was_taken_in(runtime):
+                (self.path / spool.SPOOL_NAME).unlink(missing_ok=True)
             goal, turn = runtime.goal, runtime.current_turn()
             spooled = [*self._spooled()]
             every_use = [used for _, used in spooled] + ([newest] if newest else [])
@@ -125,12 +135,22 @@ class ConversationFolder:
                 )
                 spool.append(str(self.path), {"goal": goal.id, "call": astuple(call), "result": astuple(result)})
 
-    def _end_intake(self, runtime: Runtime) -> None:
-        """A process died while it took the spool in. Its one commit has landed if there is a newer record."""
-        with suppress(FileNotFoundError):
-            if (intake := self.path / spool.INTAKE_NAME).read_text() != _newest_ref(runtime):
-                (self.path / spool.SPOOL_NAME).unlink(missing_ok=True)
-            intake.unlink()
+    def copy_with_spool(self, store: Store, target: Store) -> None:
+        """Copy the conversation into `target`, and record the spooled calls there. The originals do not change."""
+        from goalkit.conversations.export import export_conversation  # which no hook needs
+        from goalkit.conversations.importing import import_conversation
+
+        with self._locked():
+            export_conversation(store, self._key, file := io.BytesIO())
+            file.seek(0)
+            runtime = Runtime(target, import_conversation(target, file))
+            if (goal := runtime.goal) and (turn := runtime.current_turn()) and not self._was_taken_in(runtime):
+                self._record(turn, [used for goal_id, used in self._spooled() if goal_id == goal.id])
+
+    def _was_taken_in(self, runtime: Runtime) -> bool:
+        """If a process died while it took the spool in, its one commit has landed if there is a newer record."""
+        intake = self.path / spool.INTAKE_NAME
+        return intake.exists() and intake.read_text() != _newest_ref(runtime)
 
     def _spooled(self) -> Iterator[tuple[str, ToolUsed]]:
         """Each call, with the id of the goal that it was made for."""
@@ -154,9 +174,36 @@ class ConversationFolder:
 
 
 def take_in_spool(runtime: Runtime) -> None:
-    """Bring the goal up to date before a command acts on it. Its key begins with an agent's name."""
-    if os.sep not in runtime.key and (project := read_notes(runtime).project):
-        ConversationFolder(Path(project), runtime.key).take_in(runtime)
+    """Bring the goal up to date before a command acts on it."""
+    if folder := _folder_with_a_spool(runtime):
+        folder.take_in(runtime)
+
+
+@contextmanager
+def with_spooled_results(store: Store, key: str) -> Iterator[Store]:
+    """For a command that only reads: `store` or, if hooks have spooled tool results, a copy that has those too."""
+    if (folder := _folder_with_a_spool(Runtime(store, key))) is None:
+        yield store
+        return
+    with open_store(MEMORY) as copy:
+        folder.copy_with_spool(store, copy)
+        yield copy
+
+
+def remove_hook_files(project: Path, key: str) -> None:
+    """Remove what the project's hooks keep beside the store for a conversation that was deleted."""
+    if _is_hook_key(key):
+        ConversationFolder(project, key).remove()
+
+
+def _folder_with_a_spool(runtime: Runtime) -> ConversationFolder | None:
+    project = _is_hook_key(runtime.key) and read_notes(runtime).project
+    folder = ConversationFolder(Path(project), runtime.key) if project else None
+    return folder if folder and (folder.path / spool.SPOOL_NAME).exists() else None
+
+
+def _is_hook_key(key: str) -> bool:
+    return key.partition("-")[0] in NAMES and os.sep not in key
 
 
 def conversations_of(project: Path, agent: str) -> list[ConversationFolder]:

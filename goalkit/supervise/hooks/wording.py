@@ -18,8 +18,9 @@ HELP = (
     "To steer it, type `goalkit:` and one of: status, pause, resume, approve, reject [REASON], clear."
 )
 NO_GOAL = f"This conversation has no goal. {HELP}"
-NO_REVIEW = "Nothing awaits your review.\n"
+NO_REVIEW = "Nothing awaits your review. If that was a new objective, type `goalkit: clear` first.\n"
 NOT_MET = "goalkit: the goal is not met yet, so the agent goes on. To stop it: Esc, then `goalkit: pause`."
+UNSEEN_PLAN_MODE = " If the agent is in plan mode, in which it cannot edit, leave that mode."
 PLAN_MODE = (
     "goalkit: in plan mode the agent cannot edit, so it is free to stop. The goal goes on once you leave plan mode."
 )

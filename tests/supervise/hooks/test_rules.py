@@ -99,7 +99,7 @@ def test_the_rules_keep_their_promises_in_every_state(cap, restarts_the_count):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "has_review", "meaning"),
+    ("prompt", "has_goal", "meaning"),
     [
         (" Goalkit:Pause.\n", False, TypedCommand(Verb.PAUSE)),
         ("goalkit: clear the cache", True, TypedCommand(Verb.START, "clear the cache")),
@@ -115,8 +115,8 @@ def test_the_rules_keep_their_promises_in_every_state(cap, restarts_the_count):
         ("What does goalkit: pause do?", False, None),
     ],
 )
-def test_a_command_is_one_word_or_a_rejection_with_its_reason(prompt, has_review, meaning):
-    assert rules.command_in(prompt, has_review=has_review) == meaning
+def test_a_command_is_one_word_or_a_rejection_with_its_reason(prompt, has_goal, meaning):
+    assert rules.command_in(prompt, has_goal=has_goal) == meaning
 
 
 def test_no_permit_outlasts_a_budget():

@@ -219,3 +219,11 @@ def test_what_the_last_release_left_carries_on(project, tmp_path, release):
     (project / "test_fixed.sh").write_text("true\n")
     reviewed.type("goalkit: approve")
     assert reviewed.goal.status == "complete"
+
+
+def test_rejecting_a_complete_goal_sets_no_new_one(chat):
+    chat.type(GOAL)
+    chat.fix()
+    chat.stop()
+    assert chat.type("goalkit: reject restore the test")["continue"] is False
+    assert chat.goal.status == "complete"

@@ -293,3 +293,8 @@ def test_damaged_snapshots_are_not_passed_over_in_silence(chat):
     assert not is_held(answer)
     assert "snapshot" in answer["systemMessage"]
     assert chat.goal.status != "complete"
+
+
+def test_the_user_is_told_of_plan_mode_if_the_agent_does_not_report_it(any_chat):
+    any_chat.type(GOAL)
+    assert ("plan mode" in any_chat.stop()["systemMessage"]) == (any_chat.name == "gemini")
