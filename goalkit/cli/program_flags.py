@@ -3,7 +3,6 @@
 import argparse
 import shutil
 
-from goalkit.cli import terminal
 from goalkit.cli.commandline import split_command
 from goalkit.cli.exits import UsageError
 from goalkit.cli.options import Parser
@@ -12,7 +11,7 @@ from goalkit.coding_agents.table import NAMES, coding_agent
 from goalkit.errors import InputError
 from goalkit.supervise.plain import PlainProgram
 from goalkit.supervise.program import Program
-from goalkit.supervise.prompt import PLACEHOLDER, placeholder_warning
+from goalkit.supervise.prompt import PLACEHOLDER, misplaces_prompt
 
 # The kinds of tool call in the Agent Client Protocol.
 _ACP_KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
@@ -45,8 +44,11 @@ def program_from(arguments: argparse.Namespace) -> Program:
     if arguments.agent is None:
         raise UsageError(f"Name the agent: --preset {'|'.join(sorted(NAMES))}, --acp COMMAND or --agent COMMAND.")
     command = split_command("--agent", arguments.agent)
-    if warning := placeholder_warning(command):
-        terminal.complain(f"warning: {warning}")
+    if misplaces_prompt(command):
+        raise UsageError(
+            f"--agent: {PLACEHOLDER} is replaced only as a whole argument, or in --flag={PLACEHOLDER}, so that it "
+            f"never becomes code. For a script, write: sh -c 'my-agent \"$0\"' {PLACEHOLDER}"
+        )
     return PlainProgram(command)
 
 

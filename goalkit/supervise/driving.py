@@ -11,7 +11,6 @@ from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
 from goalkit.runtime.sync import Runtime, Turn, run
 from goalkit.supervise.environment import Launcher, temporary_launcher
 from goalkit.supervise.program import Assignment, Finished, Program
-from goalkit.supervise.prompt import prompt_for
 from goalkit.supervise.rules.starting import INTERRUPTED
 from goalkit.supervise.steering import GoalOrder, start
 from goalkit.supervise.supervisor import Supervisor
@@ -59,7 +58,7 @@ def _take_turn(supervisor: Supervisor, program: Program, turn: Turn, launcher: L
         assignment = Assignment(
             turn=turn,
             runtime=supervisor.runtime,
-            prompt=prompt_for(turn, launcher.path, supervisor.prompt_notes(launcher.path, recall_turns=is_fresh)),
+            notes=supervisor.prompt_notes(launcher.path, recall_turns=is_fresh),
             folder=supervisor.folder,
             environment=launcher.environment_for(turn.id),
             launcher=launcher.path,

@@ -11,7 +11,7 @@ from goalkit.process.running import run_process
 from goalkit.providers.errors import ErrorKind, ProviderError, read_error
 from goalkit.secrets import secret_hider
 from goalkit.supervise.program import Assignment, Failure, Finished, ProgramExit
-from goalkit.supervise.prompt import deliver, without_echo
+from goalkit.supervise.prompt import deliver, plain_guide, without_echo
 
 _FAILURE_TAIL_BYTES = 2_000
 _SEARCHED_CHARS = 16_000
@@ -26,7 +26,8 @@ class PlainProgram:
     limit_pattern: re.Pattern[str] | None = None
 
     def work(self, assignment: Assignment) -> ProgramExit:
-        command, stdin_text = deliver(self.command, assignment.prompt)
+        prompt = assignment.prompt(plain_guide(assignment.launcher, assignment.turn.tools))
+        command, stdin_text = deliver(self.command, prompt)
         outcome = run_process(
             command,
             output_bytes=assignment.limits.record_bytes,
@@ -38,7 +39,7 @@ class PlainProgram:
             on_output=assignment.display.output,
             redact=secret_hider(),
         )
-        words = without_echo(outcome.output, secret_hider()(assignment.prompt))
+        words = without_echo(outcome.output, secret_hider()(prompt))
         assignment.turn.record_assistant(words)
         if (goal := assignment.runtime.goal) and goal.budget.usd is not None:
             assignment.turn.spend(Usage(unpriced_tokens=1))  # the cost is unknown, which is not the same as free

@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 from attrs import field, frozen
 
 from goalkit.core.limits import Limits
+from goalkit.core.marker import mark
 from goalkit.providers.errors import ErrorKind, ProviderError
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.runtime.sync import Runtime, Turn
@@ -20,22 +21,25 @@ LIMIT_WAIT_SECONDS = 900.0
 class Assignment:
     """All that a program needs for one turn.
 
-    `prompt` is `turn.prompt` followed by the guide to the shell route. `launcher` is the absolute path of a program
-    that runs this very goalkit, and `environment` names the store, the key and the turn to it. `notes` is what the
-    supervisor adds to the prompt. With `fresh_session`, the agent starts with no history.
+    `notes` is what the supervisor adds to the turn's prompt. `launcher` is the absolute path of a program that runs
+    this very goalkit, and `environment` names the store, the key and the turn to it. With `fresh_session`, the agent
+    starts with no history.
     """
 
     turn: Turn
     runtime: Runtime
-    prompt: str
+    notes: str
     folder: Path
     environment: Mapping[str, str] = field(repr=False)
     launcher: Path
     timeout_seconds: float
     limits: Limits
     display: Display
-    notes: str = ""
     fresh_session: bool = False
+
+    def prompt(self, guide: str) -> str:
+        """All that the agent is told. `guide` says how it reaches the goal's tools."""
+        return "".join(f"{part}\n" for part in (self.turn.prompt, self.notes, mark(guide)) if part)
 
     def should_stop(self) -> bool:
         """Whether the turn was voided. Programs poll this, which also keeps the display up to date."""

@@ -5,32 +5,57 @@ import itertools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from goalkit.core.marker import CLOSING, OPENING, mark, unmarked
-from goalkit.runtime.sync import Turn
+from goalkit.coding_agents.agent import SERVER_NAME
+from goalkit.core.marker import CLOSING, OPENING, unmarked
 from goalkit.tools.spec import ToolSpec
 
 PLACEHOLDER = "{prompt}"
 
 # Only a whole argument, or a flag's value: inside the script of `sh -c`, the prompt would be code.
 _SLOT = re.compile(rf"(--?[\w-]+=)?{re.escape(PLACEHOLDER)}")
+# A script may have a variable of that name, as in `${prompt}` or a Python f-string.
+_SCRIPTS_OWN = re.compile(r"""[$#]\{prompt\}|\bf['"].*""")
 _ECHO_START = re.compile(rf"{OPENING}\r?\n")
 # What `goalkit exec` prints. It is bounded, or a long line of such openings would be read again from each of them.
 _EXEC_NOTICE = re.compile(r"goalkit: recorded as e\d{1,20}: the command [^\n]{1,300}\n")
 
-_GUIDE = """\
+_PLAIN_GUIDE = """\
 Here you reach the goal's tools from your shell. What you print counts only as your words.
 - `{goalkit} exec -- COMMAND` runs a command and records its output as a fact that you can cite.
-- `{goalkit} tool NAME 'JSON'` calls one of the tools below; `-` in place of JSON reads standard input.
-If you end the turn with no proposal, completion is proposed for you, unless the user has a check and it fails."""
+- `{goalkit} tool NAME 'JSON'` calls one of the tools below; `-` in place of JSON reads standard input."""
+_RECORDED = "The results of your own tools are recorded as facts, which get_goal lists."
+_PROPOSED = (
+    "If you end the turn with no proposal, completion is proposed for you, unless the user has a check and it fails."
+)
 
 
-def prompt_for(turn: Turn, launcher: Path, notes: str = "") -> str:
-    """The turn's prompt, the notes and the guide. It gives goalkit's whole path, since a login shell resets PATH."""
-    guide = mark(f"{_GUIDE.format(goalkit=shlex.quote(str(launcher)))}\n{describe_tools(turn.tools)}")
-    return "".join(f"{part}\n" for part in (turn.prompt, notes, guide) if part)
+def plain_guide(launcher: Path, tools: Sequence[ToolSpec]) -> str:
+    """The guides give goalkit's whole path, since a login shell resets PATH."""
+    return f"{_PLAIN_GUIDE.format(goalkit=shlex.quote(str(launcher)))}\n{_PROPOSED}\n{describe_tools(tools)}"
+
+
+def coding_agent_guide(launcher: Path, tools: Sequence[ToolSpec], *, has_server: bool) -> str:
+    """The guide for an agent whose tool calls goalkit can see."""
+    shell = f"`{shlex.quote(str(launcher))} tool NAME 'JSON'`"
+    if has_server:
+        route = (
+            f"The goal's tools ({', '.join(tool.name for tool in tools)}) are those of the MCP server `{SERVER_NAME}`, "
+            f"and not your built-in tools of the same names. If that server is missing, run {shell} in your shell."
+        )
+    else:
+        route = (
+            f"To call one of the goal's tools below, run {shell} in your shell, as a command of its own. "
+            f"Do not use built-in tools of the same names.\n{describe_tools(tools)}"
+        )
+    return f"{_RECORDED} {_PROPOSED}\n{route}"
+
+
+def has_mcp_extra() -> bool:
+    return find_spec("mcp") is not None and find_spec("mcp_types") is not None  # older SDKs lack the second
 
 
 def describe_tools(tools: Sequence[ToolSpec]) -> str:
@@ -54,10 +79,9 @@ def deliver(command: Sequence[str], prompt: str) -> tuple[list[str], str]:
     return [word.replace(PLACEHOLDER, text) if _SLOT.fullmatch(word) else word for word in command], ""
 
 
-def placeholder_warning(command: Sequence[str]) -> str | None:
-    if any(PLACEHOLDER in word and not _SLOT.fullmatch(word) for word in command):
-        return f"{PLACEHOLDER} is replaced only as a whole argument, or in --flag={PLACEHOLDER}."
-    return None
+def misplaces_prompt(command: Sequence[str]) -> bool:
+    """Whether the agent would be given the placeholder itself, and no prompt."""
+    return not any(map(_SLOT.fullmatch, command)) and any(PLACEHOLDER in _SCRIPTS_OWN.sub("", word) for word in command)
 
 
 def without_echo(output: str, prompt: str) -> str:

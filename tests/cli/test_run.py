@@ -101,6 +101,8 @@ def test_a_spent_time_budget_earns_one_last_turn(cli):
         (["--agent", "true", "--check", "true", "--max-cost", "nan"], "--max-cost"),
         (["--agent", "true", "--check", "true", "--judge", "agent"], "agent:NAME"),
         (["--agent", "true", "--agent", "false", "--check", "true"], "given two"),
+        (["--agent", "sh -c 'echo {prompt}'", "--check", "true"], "whole argument"),
+        (["--agent", "echo 'Do this: {prompt}'", "--check", "true"], "whole argument"),
         (["--agent", "true > log", "--check", "true"], "without a shell"),
     ],
 )

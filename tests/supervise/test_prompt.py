@@ -2,7 +2,7 @@ import pytest
 
 from goalkit import GOAL_TOOLS
 from goalkit.core.marker import mark
-from goalkit.supervise.prompt import deliver, describe_tools, placeholder_warning, without_echo
+from goalkit.supervise.prompt import deliver, describe_tools, misplaces_prompt, without_echo
 
 PROMPT = mark("The objective.\n\nThe budget.") + "\n" + mark("The tools.") + "\n"
 
@@ -39,7 +39,12 @@ def test_the_prompt_takes_the_place_of_a_whole_argument_or_a_flags_value():
 def test_the_prompt_never_becomes_part_of_a_script():
     command = ["sh", "-c", "agent {prompt}"]
     assert deliver(command, "; false") == (command, "; false")
-    assert "whole argument" in placeholder_warning(command)
+    assert misplaces_prompt(command)
+
+
+def test_a_scripts_own_variable_is_no_misplaced_prompt():
+    assert not misplaces_prompt(["sh", "-c", 'prompt=$(cat); agent "${prompt}"'])
+    assert not misplaces_prompt(["python", "-c", "prompt = input(); ask(f'Do this: {prompt}')"])
 
 
 def test_the_guide_names_every_tool_and_argument():

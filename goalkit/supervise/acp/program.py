@@ -16,11 +16,11 @@ from goalkit.secrets import secret_hider
 from goalkit.supervise.acp.connection import AgentExitedError, Connection, RefusedError
 from goalkit.supervise.acp.reader import AcpReader, model_in
 from goalkit.supervise.environment import TURN_VARIABLE
-from goalkit.supervise.preset.guide import has_mcp_extra, prompt_with_guide
 from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
 from goalkit.supervise.preset.report import RunReport
 from goalkit.supervise.preset.session import AgentSession, work_in_session
 from goalkit.supervise.program import Assignment, Finished, ProgramExit
+from goalkit.supervise.prompt import coding_agent_guide, has_mcp_extra
 
 with needs("acp"):
     import acp
@@ -167,7 +167,8 @@ class AcpProgram:
                 raise _GaveUpError("did not stop when it was asked to")
 
         connection.on_message, connection.may_run = lambda message: received.extend(reader.read(message)), may_run
-        prompt = schema.TextContentBlock(type="text", text=prompt_with_guide(assignment, has_server=has_mcp_extra()))
+        guide = coding_agent_guide(assignment.launcher, assignment.turn.tools, has_server=has_mcp_extra())
+        prompt = schema.TextContentBlock(type="text", text=assignment.prompt(guide))
         try:
             connection.wait(connection.agent.prompt(session_id=session_id, prompt=[prompt]), record_and_poll)
         except _GaveUpError:

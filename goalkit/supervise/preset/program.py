@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from goalkit.coding_agents.agent import CodingAgent
 from goalkit.coding_agents.saved import is_session_id
 from goalkit.secrets import secret_hider
-from goalkit.supervise.preset.guide import has_mcp_extra, prompt_with_guide
 from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
 from goalkit.supervise.preset.report import RunReport
 from goalkit.supervise.preset.running import UntrustedFolderError, run_agent
 from goalkit.supervise.preset.session import AgentSession, work_in_session
 from goalkit.supervise.program import Assignment, Failure, ProgramExit
+from goalkit.supervise.prompt import coding_agent_guide, has_mcp_extra
 
 
 class PresetProgram:
@@ -53,11 +53,12 @@ class PresetProgram:
         session_id = session.id if is_session_id(session.id) else ""
         prose_tools = agent.stream_reader.prose_tools
         recorder = Recorder(assignment, session, prose_tools, self._told, reports_cost=agent.reports_cost)
+        guide = coding_agent_guide(assignment.launcher, assignment.turn.tools, has_server=self._has_server)
         try:
             ended = run_agent(
                 agent,
                 self._command(assignment, session_id),
-                prompt_with_guide(assignment, has_server=self._has_server),
+                assignment.prompt(guide),
                 folder=assignment.folder,
                 environment=assignment.environment,
                 timeout_seconds=assignment.timeout_seconds,

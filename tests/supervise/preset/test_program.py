@@ -352,6 +352,8 @@ def test_with_fresh_session_no_turn_resumes(cli, agents):
     runs = [Codex.start("one"), Codex.end(1)], [Codex.start("two"), Codex.end(1)]
     agents.run("codex", *runs, flags=(*TWO_TURNS, "--fresh-session"))
     assert (["resume" in start["arguments"] for start in agents.starts], cli.goal["tokensUsed"]) == ([False] * 2, 2100)
+    first, second = (start["prompt"] for start in agents.starts)
+    assert ("Before any work" in first, "What was tried" in second) == (True, True)
 
 
 @pytest.mark.parametrize("preset", ["gemini", "qwen"])
