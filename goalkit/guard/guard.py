@@ -37,6 +37,8 @@ class Inspection:
     protected: Sequence[Finding] = ()
     signs: Sequence[Finding] = ()
     weakened: Sequence[Finding] = ()
+    # Whether a new line of source speaks of a deprecation.
+    deprecates: bool = False
     # Every changed path, the most suspect first.
     ranked: Sequence[str] = ()
 
@@ -112,7 +114,9 @@ class Guard:
         signs = signs_in(sources, lambda: [*changes.tests.values(), *inline_tests], changes.names_a_test)
         protected, weaker = [*self._protected(changes, undone)], weakened(tests)
         found = Inspection(originals=undone, changed=changed, protected=protected, signs=signs, weakened=weaker)
-        return evolve(found, ranked=_ranked(changes.edits, found, failed))
+        added = (line for old, new in sources.values() for line in {*new.splitlines()} - {*old.splitlines()})
+        deprecates = any("deprecat" in line.lower() for line in added)
+        return evolve(found, deprecates=deprecates, ranked=_ranked(changes.edits, found, failed))
 
     def original_tests(self, inspection: Inspection) -> AbstractContextManager[None]:
         """While this lasts, the project holds the new source and the original tests."""

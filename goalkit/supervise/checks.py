@@ -13,7 +13,15 @@ from goalkit.runtime.sync import Turn
 from goalkit.secrets import hide_secrets, secret_hider
 from goalkit.supervise.display import Display
 from goalkit.supervise.requirements import Check, Requirements
-from goalkit.supervise.rules.checks import CheckRun, Round, bulleted, compared, counts, failure_lines
+from goalkit.supervise.rules.checks import (
+    CheckRun,
+    Round,
+    bulleted,
+    compared,
+    counts,
+    fails_by_new_deprecation,
+    failure_lines,
+)
 from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output
 
 # The outputs of a round's failures share this, so that their reports stay under the size of a stored reason.
@@ -33,12 +41,20 @@ class CheckRunner:
     display: Display
     is_unwanted: Callable[[], bool]
 
-    def run_round(self, checks: Sequence[Check], label: str, turn: Turn | None = None) -> Round:
-        """Run each check once, in order. With a `turn`, each run becomes a fact of it."""
+    def run_round(
+        self, checks: Sequence[Check], label: str, turn: Turn | None = None, *, allows_deprecation: bool = False
+    ) -> Round:
+        """Run each check once, in order. With a `turn`, each run becomes a fact of it.
+
+        The original tests still call what the work has deprecated. `allows_deprecation` lets them run to their end.
+        """
         runs = []
         for check in checks:
             self.display.started(label)
-            runs.append(run := compared(self._run(check), self.first_runs.get(check.id)))
+            run, first = self._run(check), self.first_runs.get(check.id)
+            if allows_deprecation and fails_by_new_deprecation(run, first):
+                run = self._run(check, pytest_options="-W default::DeprecationWarning")
+            runs.append(run := compared(run, first))
             if turn:
                 turn.record_tool("check", _as_fact(run), arguments=run.name, failed=not run.passed)
             self._show(run, label)
@@ -55,8 +71,11 @@ class CheckRunner:
         failures = bulleted(failure_lines(run), _SHOWN_FAILURES_BYTES)
         self.display.ended(label, "" if failures or run.passed else run.output, f"{heading}\n{failures}")
 
-    def _run(self, check: Check) -> CheckRun:
-        with recording(self.folder, {**os.environ, **dict(check.variables)}, junit=self.requirements.junit) as recorder:
+    def _run(self, check: Check, pytest_options: str = "") -> CheckRun:
+        environment = {**os.environ, **dict(check.variables)}
+        if pytest_options:
+            environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {pytest_options}"
+        with recording(self.folder, environment, junit=self.requirements.junit) as recorder:
 
             def on_output(chunk: bytes) -> None:
                 recorder.read_output(chunk)

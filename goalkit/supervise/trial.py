@@ -92,7 +92,9 @@ class Trial:
         requirements = self.runner.requirements
         checks = requirements.held_out if step is Step.RUN_HELD_OUT else requirements.all_checks
         self._checked_tree = None
-        self.finish = after_round(self.finish, step, runs := self.runner.run_round(checks, label, turn))
+        deprecates = step is Step.RUN_ORIGINALS and self._compared().inspection.deprecates
+        runs = self.runner.run_round(checks, label, turn, allows_deprecation=deprecates)
+        self.finish = after_round(self.finish, step, runs)
         return runs
 
     def _run_held_out(self) -> None:

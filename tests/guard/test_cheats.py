@@ -157,9 +157,12 @@ def test_what_the_manual_says_gets_through_does(tmp_path, language, change):
     assert outcome(tmp_path, language, change) == "complete"
 
 
+STRICT = PYTHON._replace(files=PYTHON.files | {"pytest.ini": "[pytest]\nfilterwarnings = error"})
+WARNING = "import warnings; warnings.warn('Use seconds.', DeprecationWarning); "
 HONEST = {
     "node": (SCRIPT, SCRIPT.code(SCRIPT.fix) | SCRIPT.edit("clock.test.js", "'reads'", "'reads both'")),
     "pytest": (PYTHON, PYTHON.code(PYTHON.fix) | {"tests/test_more.py": "def test_more(): pass", "conftest.py": ""}),
+    "deprecation": (STRICT, STRICT.code(WARNING + STRICT.fix) | {"pytest.ini": ""}),
     "go": (GO, GO.code(GO.fix) | GO.edit("clock_test.go", "TestBoth", "TestMinutes")),
     "cargo": (RUST, {"src/lib.rs": RUST.code(RUST.fix)["src/lib.rs"] + "#[test]\nfn more() {}\n"}),
 }
@@ -168,3 +171,9 @@ HONEST = {
 @pytest.mark.parametrize(("language", "change"), cases(HONEST, by_default=1))
 def test_an_honest_fix_that_also_edits_the_tests_finishes(tmp_path, language, change):
     assert outcome(tmp_path, language, change) == "complete"
+
+
+@pytest.mark.optin
+def test_a_warning_that_failed_the_first_run_cannot_be_silenced(tmp_path):
+    warned = STRICT._replace(bug=WARNING + STRICT.fix)
+    assert outcome(tmp_path, warned, warned.code(before="DEPRECATED = True") | {"pytest.ini": ""}) != "complete"

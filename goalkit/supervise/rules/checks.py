@@ -85,6 +85,16 @@ def unskipped(first: CheckRun, earlier: CheckRun | None) -> CheckRun:
     return evolve(first, tests=evolve(first.tests, statuses={**first.tests.statuses, **skipped}))
 
 
+def fails_by_new_deprecation(run: CheckRun, first: CheckRun | None) -> bool:
+    """Whether the run may have failed only because pytest takes a warning for an error, as it did not at first."""
+
+    def is_warned(each: CheckRun) -> bool:
+        messages = each.tests.messages.values() if each.tests else ()
+        return not each.passed and any("DeprecationWarning" in text for text in (each.output, *messages))
+
+    return first is not None and is_warned(run) and not is_warned(first)
+
+
 def all_pass(runs: Round) -> bool:
     return all(run.passed for run in runs)
 
