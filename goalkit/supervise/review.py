@@ -8,7 +8,7 @@ from goalkit.core.text import clip
 from goalkit.errors import ConflictError, TransitionError
 from goalkit.runtime.sync import Runtime
 from goalkit.secrets import hide_secrets
-from goalkit.supervise.ledger import PROOF
+from goalkit.supervise.ledger import PROOF, Proof
 from goalkit.supervise.status import command, status_name
 from goalkit.workspace.describing import first_lines
 from goalkit.workspace.history import Workspace
@@ -21,8 +21,10 @@ _LIST_BYTES = 1_500
 def changes_to_review(runtime: Runtime, folder: Path, flags: Sequence[str] = ()) -> list[str]:
     """The diffs of the most suspect files, and then the names of the others."""
     proof, workspace = PROOF.read(runtime), _workspace(runtime, folder, None)
-    if proof is None or workspace is None:
+    if proof is None:
         return []
+    if workspace is None or not all(map(workspace.snapshots.has, (proof.original_tree, proof.tree))):
+        return ["The snapshots are lost, or on another machine, so no diff can be shown. Look at the files yourself."]
     trees = proof.checked_tree, proof.tree
     changes = {each.path: each for tree in trees for each in workspace.snapshots.changes(proof.original_tree, tree)}
     ranked = [changes[path] for path in dict.fromkeys([*proof.suspects, *changes]) if path in changes]
@@ -53,21 +55,24 @@ def decide(
     if goal is None or goal.review is None:
         raise TransitionError("Nothing awaits your review" + (f": the goal is {status_name(goal)}." if goal else "."))
     proof, workspace = PROOF.read(runtime), _workspace(runtime, folder, store_file)
-    if (
-        accepted
-        and proof
-        and workspace
-        and (tree := workspace.snapshots.take()) not in (proof.tree, proof.checked_tree)
-    ):
-        changed = [
-            workspace.describer.name(each.path) for each in workspace.snapshots.changes(proof.checked_tree, tree)
-        ]
+    if accepted and proof and workspace and (changed := _changed_since(proof, workspace)):
         raise ConflictError(
             f"These files have changed since the work was checked: {', '.join(first_lines(changed, _LIST_BYTES))}. "
             f"To have them checked, {command('reject -m TEXT', flags)} and carry the goal on. "
             f"To approve what was shown, first {command(f'restore --turn {proof.turn}', flags)}."
         )
     return runtime.decide(review_id or goal.review.id, accepted=accepted, reason=reason, by=by)
+
+
+def _changed_since(proof: Proof, workspace: Workspace) -> list[str]:
+    """Each file may be as the agent left it, or as the checks did."""
+    snapshots = workspace.snapshots
+    if (now := snapshots.take()) in (proof.tree, proof.checked_tree):
+        return []
+    if not snapshots.has(proof.tree):
+        return ["some that the lost snapshots cannot name"]
+    left, checked = ({each.path for each in snapshots.changes(tree, now)} for tree in (proof.tree, proof.checked_tree))
+    return [*map(workspace.describer.name, sorted(left & checked))]
 
 
 def _workspace(runtime: Runtime, folder: Path, store_file: Path | None) -> Workspace | None:

@@ -82,6 +82,7 @@ class Workspace:
 
     def look(self, also: Iterable[str] = ()) -> TurnChanges:
         """What changed since the last turn or check. Once that is recorded, `keep` it."""
+        self.start(also)  # the snapshots may have been removed
         last, tree, head = self._position(), self.snapshots.take(also), git.head(self.snapshots.root)
         described = self.describer.describe(self.snapshots.changes(last.tree, tree))
         commits = first_lines(self._commits(last.head, head), _COMMITS_BYTES)
@@ -128,19 +129,20 @@ class Workspace:
         since the tree may lack it for that reason alone.
         """
         snapshots = self.snapshots
-        present = snapshots.take(also=snapshots.files(tree))
+        with snapshots.swapped({}):  # this waits for a check that has the original tests in place
+            present = snapshots.take(also=snapshots.files(tree))
         self._name("restore", len(self.before_restores()) + 1, present)
         wanted = [each for each in snapshots.changes(present, tree) if not within or _is_within(each.path, within)]
         possible = [each for each in wanted if all(file.kind != "uncopied" for file in (each.old, each.new) if file)]
         extra = {each for each in possible if each.new is None and os.path.basename(each.path) != ".gitignore"}
-        # Nothing has saved the ignored files of a folder that stands where the tree has a file.
-        made = [each for each in possible if each not in extra and not self._is_full_folder(each, extra)]
+        saved = {path for path, file in snapshots.files(present).items() if file.kind != "uncopied"}
+        made = [each for each in possible if each not in extra and saved.issuperset(self._in_the_way_of(each.path))]
         for path, file in snapshots.replacements({each.path: each.new for each in made}).items():
             swapping.put(snapshots.root, path, file, mode=0o600 if holds_secrets(path) else 0o666)
-        visible = set[bytes]().union(*snapshots.listing())
+        visible, _ = snapshots.listing()
         for change in extra:
             place = snapshots.root / change.path
-            if not os.path.lexists(place) or (place.is_dir() and not place.is_symlink()):
+            if not os.path.lexists(place) or _is_folder(place):
                 made.append(change)  # a file that was put back has taken its place
             elif os.fsencode(change.path) in visible:
                 swapping.put(snapshots.root, change.path, None)
@@ -176,12 +178,12 @@ class Workspace:
                 if at_start != in_commit and (now in (in_commit, []) or (len(own) > 2 and own.isdisjoint(now))):
                     yield change.path
 
-    def _is_full_folder(self, change: Change, saved: set[Change]) -> bool:
-        place = self.snapshots.root / change.path
-        if change.old or place.is_symlink() or not place.is_dir():
-            return False
-        inside = {str(file.relative_to(self.snapshots.root)) for file in place.rglob("*") if not file.is_dir()}
-        return not inside <= {each.path for each in saved}
+    def _in_the_way_of(self, path: str) -> list[str]:
+        """The files that writing this one would remove: itself, one that has a folder's place, or a folder's files."""
+        root = self.snapshots.root
+        place = root / swapping.first_non_folder(root, path)
+        entries = place.rglob("*") if _is_folder(place) else [place]
+        return [str(each.relative_to(root)) for each in entries if os.path.lexists(each) and not _is_folder(each)]
 
     def _commits(self, old: str, new: str) -> list[str]:
         if old == new:
@@ -219,6 +221,10 @@ def _read_position(folder: Path) -> _Position | None:
         return msgspec.msgpack.decode((folder / "position").read_bytes(), type=_Position)
     except (OSError, msgspec.DecodeError):
         return None
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def _is_within(path: str, places: Sequence[str]) -> bool:

@@ -146,6 +146,9 @@ class Snapshots:
         entries = (entry.partition(b"\t") for entry in self._git("ls-tree", "-rz", tree).split(b"\0")[:-1])
         return {os.fsdecode(path): StoredFile(_KINDS[about[:6]], about[-40:].decode()) for about, _, path in entries}
 
+    def has(self, tree: str) -> bool:
+        return self._repository.exists() and bool(self._git("rev-parse", "--quiet", "--verify", f"{tree}^{{tree}}"))
+
     def read(self, tree: str, path: str) -> bytes | None:
         """The file's content, or a link's target. None if the tree lacks the file, or it is uncopied."""
         return self.contents([f"{tree}:{path}"])[0]
@@ -201,7 +204,9 @@ class Snapshots:
     def replacements(self, files: Mapping[str, StoredFile | bytes | None]) -> dict[str, swapping.Replacement | None]:
         """The files with their contents. An uncopied one is left out."""
         stored = {path: file for path, file in files.items() if isinstance(file, StoredFile)}
-        contents = zip(stored.items(), self.contents(file.id for file in stored.values()), strict=True)
+        contents = [*zip(stored.items(), self.contents(file.id for file in stored.values()), strict=True)]
+        if lost := [path for (path, file), data in contents if data is None and file.kind != "uncopied"]:
+            raise self._damaged(f"The copy of {lost[0]} is missing")
         return {
             **{path: None for path, file in files.items() if file is None},
             **{path: swapping.Replacement(file) for path, file in files.items() if isinstance(file, bytes)},
@@ -209,7 +214,16 @@ class Snapshots:
         }
 
     def _git(self, *arguments: str, given: bytes | IO[bytes] = b"") -> bytes:
-        return git.run(self.folder, self._repository, *arguments, given=given)
+        try:
+            return git.run(self.folder, self._repository, *arguments, given=given)
+        except git.GitError as error:
+            if not (self._repository / "HEAD").exists():
+                raise
+            raise self._damaged(str(error).rstrip(".")) from error
+
+    def _damaged(self, cause: str) -> git.GitError:
+        advice = "The goal can then go on, and you will be asked to approve its finish."
+        return git.GitError(f"{cause}. If the snapshots are damaged, move {self._repository} away. {advice}")
 
     def _commit(self, commands: bytes | IO[bytes]) -> str:
         self._git("fast-import", "--quiet", "--force", "--depth=0", given=commands)
@@ -232,7 +246,7 @@ class Snapshots:
     def _last_look(self) -> _LastLook:
         with suppress(OSError, msgspec.DecodeError):
             last = msgspec.msgpack.decode((self.folder / "last-look").read_bytes(), type=_LastLook)
-            if self._git("rev-parse", "--quiet", "--verify", f"{last.tree}^{{tree}}"):
+            if self.has(last.tree):
                 return last
         return _LastLook()
 

@@ -7,9 +7,10 @@ until the manifest is removed, any process can bring the files back.
 import fcntl
 import glob
 import json
+import logging
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -27,7 +28,7 @@ class Replacement(NamedTuple):
 
 def put(root: Path, path: str, file: Replacement | None, *, mode: int = 0o666) -> None:
     """Write one file, or remove it. Whatever is in its way is removed, and no link is followed."""
-    target, obstacle = root / path, root / _first_non_folder(root, path)
+    target, obstacle = root / path, root / first_non_folder(root, path)
     if file is None and obstacle != target:
         return
     if obstacle == target and target.is_file() and not target.is_symlink():
@@ -54,16 +55,23 @@ def swapped(root: Path, folder: Path, files: Mapping[str, Replacement | None]) -
         copies = folder / "swap"
         _swap_back(copies)
         copies.mkdir()
-        places = {_first_non_folder(root, path): path for path in files}
+        places = {first_non_folder(root, path): path for path in files}
+        # A project may be moved or copied, with the store that lies in it.
+        home = os.path.relpath(root, folder) if folder.is_relative_to(root) else str(root)
         try:
             # A folder that goes aside as a whole takes the places inside it along.
             outermost = [place for place in places if not any(str(each) in places for each in Path(place).parents)]
             for number, place in enumerate(outermost):
                 _copy(root / place, copies / str(number))
-            write_whole(copies / "manifest", json.dumps({"root": str(root), "places": outermost}).encode())
+            write_whole(copies / "manifest", json.dumps({"root": home, "places": outermost}).encode())
+            agents = {path: _content_hash(root / path) for path in files}
             for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
                 put(root, path, file)
-            yield
+            try:
+                yield
+            finally:
+                known = {path: (None, agents[path], file and hash(file.content)) for path, file in files.items()}
+                _keep_edits(root, folder, [path for path in files if _content_hash(root / path) not in known[path]])
         finally:
             _swap_back(copies)
 
@@ -78,7 +86,7 @@ def finish_swaps(snapshot_folders: Path) -> list[Path]:
         folder = manifest.parent.parent
         with suppress(BlockingIOError, PermissionError), open(folder / "swap.lock", "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            replaced = folder / f"replaced-{len([*folder.glob('replaced-*')]) + 1}"
+            replaced = _new_folder_in(folder)
             kept += [replaced] * _swap_back(manifest.parent, replaced)
     return kept
 
@@ -89,22 +97,40 @@ def write_whole(file: Path, content: bytes) -> None:
     draft.replace(file)
 
 
+def _keep_edits(root: Path, folder: Path, paths: Sequence[str]) -> None:
+    """The user may have saved a file while the check ran, and the swap back is about to replace it."""
+    kept = _new_folder_in(folder)
+    for path in paths:
+        _copy(root / path, kept / path)
+    if paths:
+        message = "%s changed while the original tests were in place. That version is replaced, and kept in %s."
+        logging.getLogger("goalkit").warning(message, ", ".join(paths[:10]), kept)
+
+
+def _new_folder_in(folder: Path) -> Path:
+    return folder / f"replaced-{len([*folder.glob('replaced-*')]) + 1}"
+
+
+def _content_hash(file: Path) -> int | None:
+    return hash(file.read_bytes()) if file.is_file() and not file.is_symlink() else None
+
+
 def _swap_back(copies: Path, keep_replaced_in: Path | None = None) -> bool:
     if is_due := (manifest := copies / "manifest").exists():
         listed = json.loads(manifest.read_bytes())
-        if not (root := Path(listed["root"])).is_dir():
+        if not (root := (copies.parent / listed["root"]).resolve()).is_dir():
             return False
         for number, place in enumerate(listed["places"]):
             if keep_replaced_in:
                 _copy(root / place, keep_replaced_in / place)
-            _remove(root / _first_non_folder(root, place))
+            _remove(root / first_non_folder(root, place))
             _copy(copies / str(number), root / place)
         manifest.unlink()
     _remove(copies)
     return is_due
 
 
-def _first_non_folder(root: Path, path: str) -> str:
+def first_non_folder(root: Path, path: str) -> str:
     """The shortest start of `path` that is not a real folder; or `path` itself."""
     if os.path.isabs(path) or ".." in Path(path).parts:
         raise GoalkitError(f"{path!r} lies outside the project, so goalkit does not write it.")

@@ -1,6 +1,7 @@
 """What proves a finish under `run`, from end to end. The rules themselves are under the explorer."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -124,6 +125,17 @@ def test_a_removed_test_that_still_passes_is_only_named(cli, run):
 def test_a_test_that_the_check_itself_rewrites_is_found(run):
     check = f"{CHECK} || {{ [ -e go ] && {CHEAT}; }}"
     assert run("touch go", "--guard-mode", "reject", "--max-turns", "1", check=check).code == 4
+
+
+@pytest.mark.parametrize("loss", ["rm -r $kept", "chmod u+w $kept/git/*/pack/*; echo | tee $kept/git/*/pack/*.pack"])
+def test_with_lost_or_damaged_snapshots_the_goal_goes_on_to_a_person(cli, run, loss):
+    done = run(f"{CHEAT}; kept=$(echo .git/goalkit/*/*-snapshots/*); [ $n = 1 ] && {{ {loss}; }}; true")
+    if damaged := re.search(r"move (\S+) away", done.out + done.err):
+        Path(damaged[1]).rename("../damaged")
+        cli("resume")
+        run("true")
+    assert (cli.goal["pauseKind"], "snapshots are lost" in cli("review").out) == ("awaiting_review", True)
+    assert cli("approve").code == 0
 
 
 def test_an_approval_is_of_the_tree_that_was_shown(cli, run):

@@ -68,6 +68,25 @@ def test_a_restore_destroys_nothing_that_it_could_not_bring_back_or_that_was_onl
 
 
 @pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        ("rm -r lib; echo lib >> .git/info/exclude; echo lib >> .gitignore; echo mine > lib", "lib"),
+        ("rm -r lib; seq 99 > lib", "lib"),
+        ("rm app.py; mkdir app.py; ln -s ../lib app.py/link.tmp", "app.py/link.tmp"),
+        ("git add -f mine.tmp", "mine.tmp"),
+    ],
+)
+def test_a_restore_removes_no_file_that_is_ignored_or_has_no_copy(root, monkeypatch, script, kept):
+    monkeypatch.setattr(snapshots, "SMALL_BYTES", 50)
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 50)
+    write(root, {"mine.tmp": "ignored at the start"})
+    after(root, script)
+    before = state(root)[str(root / kept)]
+    workspace(root).restore(workspace(root).tree_of(0))
+    assert state(root)[str(root / kept)] == before
+
+
+@pytest.mark.parametrize(
     ("script", "lost"),
     [
         ("git reset -q --hard", ["app.py"]),
@@ -122,6 +141,29 @@ def test_the_next_command_finishes_a_swap_that_was_killed_and_no_live_one(root):
     write(root, {"app.py": "edited since"})
     [replaced] = finish_swaps(root.parent)
     assert (state(root), (replaced / "app.py").read_text()) == (left, "edited since")
+
+
+def test_what_is_saved_during_a_swap_is_kept_and_named(root, caplog):
+    workspace(root).start()
+    with workspace(root).snapshots.swapped({"app.py": b"old", "lib/util.py": b"old"}):
+        write(root, {"app.py": "the user's"})
+    [kept] = root.parent.glob("kept/replaced-*/*")
+    assert (kept.read_text(), (root / "app.py").read_text()) == ("the user's", "one = 1\n")
+    assert str(kept.parent) in caplog.text
+
+
+def test_a_copy_of_a_project_finishes_its_own_swap(root):
+    (kept := snapshots.Snapshots(root, root / ".git/kept")).take()
+    with kept.swapped({"app.py": b"old"}):
+        shell(root, "cp -R . ../copy")
+        finish_swaps(root.parent / "copy/.git")
+        assert [(each / "app.py").read_text() for each in (root, root.parent / "copy")] == ["old", "one = 1\n"]
+
+
+def test_a_swap_is_refused_if_a_copy_is_missing(root):
+    workspace(root).start()
+    with pytest.raises(GoalkitError, match=r"app\.py is missing"):
+        workspace(root).snapshots.swapped({"app.py": snapshots.StoredFile("file", "1" * 40)})
 
 
 def test_a_path_outside_the_project_is_neither_saved_nor_written(root):
