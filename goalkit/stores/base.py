@@ -171,7 +171,7 @@ class Store(ABC):
     def delete(self, key: str, updated_before: float | None = None) -> bool:
         """Remove every document and log of `key` at once, unless one has changed since `updated_before`.
 
-        Returns whether it removed any.
+        Its charges stay, under `key_of_kept_charges`. Returns whether it removed any.
         """
 
     @abstractmethod

@@ -58,6 +58,11 @@ def encoded_charge(item: object) -> str | None:
     return msgspec.json.encode(charge).decode() if (charge := charge_in(item)) else None
 
 
+def key_of_kept_charges(key: str, *, is_pruned: bool) -> str:
+    """Charges outlast their conversation. A key may name a person, so a delete keeps only the tenant's part of it."""
+    return key if is_pruned else key[: key.rfind("/") + 1]
+
+
 def folded_text(log: Log[T], item: T) -> bytes:
     """The form in which an item is searched."""
     return fold(log.text(item)).encode() if log.text else b""

@@ -15,7 +15,7 @@ from goalkit.core.usage import Usage
 from goalkit.stores.base import Append, CommitArguments, Head, KeyFilter, Store, missing, only_checks
 from goalkit.stores.format.goal import GOAL, JOURNAL
 from goalkit.stores.format.parts import Document, Log
-from goalkit.stores.indexed import charge_in, due_time, usage_from
+from goalkit.stores.indexed import charge_in, due_time, key_of_kept_charges, usage_from
 from goalkit.stores.poller import DocumentId
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ class _Conversation:
         head = self.heads.get(GOAL.name)
         return due_time(head.value, reversed(self.logs.get(JOURNAL.name, ()))) if head else None
 
+    def charges(self) -> Iterator[list[Any]]:
+        return filter(None, map(charge_in, self.logs.get(JOURNAL.name, ())))
+
 
 _ABSENT = _Conversation()
 
@@ -51,6 +54,7 @@ class MemoryStore(Store):
         self._conversations: dict[str, _Conversation] = {}
         self._sorted_keys: defaultdict[str, list[str]] = defaultdict(list)  # by the name of a document
         self._maybe_active: set[str] = set()  # `due_keys` weeds out the goals that have stopped
+        self._kept_charges: list[tuple[str, list[Any]]] = []
 
     def load(self, key: str, document: Document[T], known: Head[T] | None) -> Head[T] | None:
         return self._conversations.get(key, _ABSENT).heads.get(document.name)
@@ -115,8 +119,9 @@ class MemoryStore(Store):
     def sum_usage(self, prefix: str, since: float, until: float) -> Usage:
         with self._lock:
             keys = [key for key, _ in self._filtered(GOAL, KeyFilter(prefix=prefix))]
-            entries = [entry for key in keys for entry in self._conversations[key].logs.get(JOURNAL.name, ())]
-        charges = [charge[1:] for entry in entries if since <= entry.at < until and (charge := charge_in(entry))]
+            dated = [charge for key in keys for charge in self._conversations[key].charges()]
+            dated += (charge for key, charge in self._kept_charges if key.startswith(prefix))
+        charges = [amounts for at, *amounts in dated if since <= at < until]
         columns = ([amount for amount in column if amount is not None] for column in zip(*charges, strict=True))
         return usage_from([sum(column) if column else None for column in columns]) if charges else Usage()
 
@@ -130,6 +135,8 @@ class MemoryStore(Store):
             if conversation is None or not _is_older(conversation, updated_before):
                 return False
             del self._conversations[key]
+            kept_key = key_of_kept_charges(key, is_pruned=updated_before is not None)
+            self._kept_charges += ((kept_key, charge) for charge in conversation.charges())
             self._maybe_active.discard(key)
             for name in conversation.heads:
                 keys = self._sorted_keys[name]

@@ -169,3 +169,20 @@ def test_usage_is_summed_by_prefix_and_period_without_loading_a_conversation(any
     assert goalkit.sum_usage(any_store, prefix="copy/").usd == 0.3
     assert goalkit.sum_usage(any_store).usd == 5.6
     assert goalkit.sum_usage(any_store, prefix="%") == goalkit.Usage()
+
+
+def test_a_bill_outlasts_its_conversations_and_a_delete_keeps_only_the_tenant(any_store):
+    def spend(key):
+        runtime = goalkit.Runtime(any_store, key, verifier=lambda _: goalkit.Verdict(True, "Yes."))
+        runtime.create("Work")
+        goalkit.run(runtime, lambda turn: turn.call("update_goal", DONE) and goalkit.Usage(10, usd=0.5))
+
+    for _ in range(2):
+        spend("acme/old")
+        assert len([*prune_conversations(any_store, time.time() + DAY)]) == 1
+        spend("acme/jane")
+        assert goalkit.delete_conversation(any_store, "acme/jane")
+
+    bills = [goalkit.sum_usage(any_store, prefix=prefix).usd for prefix in ("acme/", "acme/old", "acme/jane", "b")]
+    assert (bills, [*goalkit.list_conversations(any_store)]) == ([2, 1, None, None], [])
+    assert not goalkit.sum_usage(any_store, since=time.time() + DAY)

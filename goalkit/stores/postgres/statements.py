@@ -178,6 +178,12 @@ LOCK_DOCUMENTS = f"""
 SELECT name, first_stamp, updated_at FROM goalkit_documents WHERE key = %s AND {IS_THIS_FORMAT} ORDER BY name FOR UPDATE
 """
 DELETE = """
-WITH items AS (DELETE FROM goalkit_log_items WHERE key = %(key)s AND document = ANY (%(names)s))
+WITH items AS (
+    DELETE FROM goalkit_log_items WHERE key = %(key)s AND document = ANY (%(names)s)
+    RETURNING number, charge, charged_at
+), kept AS (
+    INSERT INTO goalkit_log_items (key, log, number, document, stamp, body, charge, charged_at)
+    SELECT %(kept_key)s, %(kept_log)s, number, '', 0, '', charge, charged_at FROM items WHERE charged_at IS NOT NULL
+)
 DELETE FROM goalkit_documents WHERE key = %(key)s AND name = ANY (%(names)s)
 """

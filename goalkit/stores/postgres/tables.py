@@ -15,7 +15,7 @@ from goalkit.stores.postgres.commits import has_landed, write_commit, write_shar
 from goalkit.stores.postgres.links import Link, transaction
 from goalkit.stores.postgres.pool import Connection
 from goalkit.stores.sql.commits import Commit, DocumentRows, SnapshotColumns, Transaction
-from goalkit.stores.sql.tables import conditions
+from goalkit.stores.sql.tables import conditions, place_of_kept_charges
 
 if TYPE_CHECKING:
     from goalkit.stores.draft import ConversationDraft, DraftRow
@@ -125,7 +125,8 @@ class PostgresTables:
                 if not rows or (updated_before is not None and max(time for *_, time in rows) >= updated_before):
                     return False
                 attempted.update(first_stamps)
-                connection.execute(statements.DELETE, {"key": key, "names": [name for name, *_ in rows]})
+                names = [name for name, *_ in rows]
+                connection.execute(statements.DELETE, {**place_of_kept_charges(key, updated_before), "names": names})
             return True
 
         return self._link.run(remove, again=remove)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from goalkit.stores.base import FORMAT_VERSION, KeyFilter
+from goalkit.stores.base import FORMAT_VERSION, KeyFilter, random_stamp
 from goalkit.stores.format.parts import Log
+from goalkit.stores.indexed import key_of_kept_charges
 from goalkit.stores.poller import DocumentId
 from goalkit.stores.sql.commits import Commit, DocumentRows, Transaction, hour_of
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from goalkit.stores.draft import ConversationDraft
 
 IS_OLDER_GOAL = f"name = 'goal' AND format < {FORMAT_VERSION}"
+KEPT_CHARGES = "charges-"
 
 
 class Tables(Protocol):
@@ -67,6 +69,12 @@ class Tables(Protocol):
         """The same tables, to be read as they are now."""
 
     def close(self) -> None: ...
+
+
+def place_of_kept_charges(key: str, updated_before: float | None) -> dict[str, str]:
+    """Where a delete copies the journal's charges: to items with no body, in a new log that belongs to no document."""
+    kept_key = key_of_kept_charges(key, is_pruned=updated_before is not None)
+    return {"key": key, "kept_key": kept_key, "kept_log": f"{KEPT_CHARGES}{random_stamp():x}"}
 
 
 def conditions(keys: KeyFilter, placeholder: Callable[[str], str], table: str = "") -> tuple[str, dict[str, object]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from goalkit.stores.base import FORMAT_VERSION, MAX_RESERVATION_SECONDS
 from goalkit.stores.sql.commits import Commit, Transaction
+from goalkit.stores.sql.tables import KEPT_CHARGES, place_of_kept_charges
 from goalkit.stores.sqlite.search import Run, pack_runs
 
 if TYPE_CHECKING:
@@ -34,6 +35,10 @@ UPDATE documents SET reserved_for = ?1, reserved_until = ?2 + ?3 WHERE key = ?4 
 _INTO_ITEMS = "INTO log_items VALUES (?1, ?2, ?3, ?4, ?5, ?6, json_extract(?6, '$[0]'))"
 _ADD_ITEM, _PUT_ITEM = f"INSERT {_INTO_ITEMS}", f"INSERT OR REPLACE {_INTO_ITEMS}"
 _ADD_RUN = "INSERT INTO search_runs VALUES (?, ?, ?, ?)"
+_KEEP_CHARGES = """
+INSERT INTO log_items SELECT :kept_key, :kept_log, number, x'', NULL, charge, charged_at FROM log_items
+WHERE key = :key AND log = 'journal' AND charged_at IS NOT NULL
+"""
 
 
 def write_transaction(connection: sqlite3.Connection, transaction: Transaction, runs: Sequence[Run]) -> bool:
@@ -99,6 +104,8 @@ def delete(connection: sqlite3.Connection, key: str, updated_before: float | Non
     [(updated_at,)] = connection.execute("SELECT max(updated_at) FROM documents WHERE key = ?", (key,))
     if updated_at is not None and updated_before is not None and updated_at >= updated_before:
         return False
-    for table in ("documents", "snapshots", "log_items", "search_runs"):
+    connection.execute(_KEEP_CHARGES, place_of_kept_charges(key, updated_before))
+    connection.execute(f"DELETE FROM log_items WHERE key = ? AND log NOT GLOB '{KEPT_CHARGES}*'", (key,))
+    for table in ("documents", "snapshots", "search_runs"):
         connection.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
     return updated_at is not None
