@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 from collections import Counter
 from contextlib import asynccontextmanager, suppress
@@ -176,3 +177,22 @@ def test_a_mistake_or_a_closed_store_ends_it(sqlite_target):
                 asyncio.run(serve(store, make, concurrency=concurrency))
     with pytest.raises(goalkit.StoreError, match="closed"):
         asyncio.run(serve(store, maker(store, finish)))
+
+
+def test_a_worker_that_is_cancelled_while_it_begins_a_turn_hands_that_over_too(sqlite_target, monkeypatch):
+    def slow_write(*arguments):
+        is_writing.set()
+        time.sleep(0.1)
+        return write(*arguments)
+
+    async def main():
+        async with serving(store, maker(store, finish)):
+            await until(is_writing.is_set)
+        await store.run_async(store.commit_together, ([],))  # it follows any write that is left
+
+    with goalkit.open_store(sqlite_target) as store:
+        create(store, "a")
+        is_writing, write = threading.Event(), store._tables.write_together
+        monkeypatch.setattr(store._tables, "write_together", slow_write)
+        asyncio.run(main())
+        assert store.due_keys("", time.time(), 9) == ["a"] or complete(store)

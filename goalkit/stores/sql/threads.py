@@ -52,14 +52,19 @@ class StoreThreads:
     def call(self, method: Callable[..., T], arguments: tuple[Any, ...], *, writes: bool) -> "asyncio.Future[T]":
         return asyncio.wrap_future((self._writers if writes else self._readers).submit(method, *arguments))
 
-    def commit(self, commits: Sequence[CommitArguments]) -> "asyncio.Future[Transaction | None]":
+    async def commit(self, commits: Sequence[CommitArguments]) -> Transaction | None:
         request = _Request(commits, time.monotonic(), asyncio.get_running_loop().create_future())
         with self._lock:
             if not self._queue or len(self._queue) == _MAX_SHARED_COMMITS:
                 self._queue = []
                 self._committer.submit(self._write_together, self._queue)
             self._queue.append(request)
-        return request.answer
+        try:
+            return await request.answer
+        except asyncio.CancelledError:
+            # The commit goes on. A worker that is shutting down must see the turn that it began, to hand it over.
+            await asyncio.wrap_future(self._committer.submit(lambda: None))
+            raise
 
     def _write_together(self, requests: list[_Request]) -> None:
         with self._lock:
