@@ -34,8 +34,8 @@ class Adapter(ABC):
             raise InputError("This GoalAgent holds another key's conversation. Make a GoalAgent for each key.")
         recorder = TurnRecorder(turn.operations, self._history)
         if isinstance(turn, Turn):
-            return sync.drive(self._take_turn(self._run, recorder))
-        return aio.drive(self._take_turn(self._run_async, recorder))
+            return sync.drive(recorder.losing_no_result(self._take_turn(self._run, recorder)))
+        return aio.drive(recorder.losing_no_result(self._take_turn(self._run_async, recorder)))
 
     @abstractmethod
     def _run(self, recorder: TurnRecorder) -> object:

@@ -18,7 +18,7 @@ from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, Tool
 from goalkit.core.pairing import NO_RESULT, last_answers
 from goalkit.core.text import is_blank
 from goalkit.core.usage import NO_USAGE, Usage, reported_usage
-from goalkit.drivers.requests import Operation, Sleep
+from goalkit.drivers.requests import KeepAlive, Operation, Sleep
 from goalkit.errors import StaleTurnError
 from goalkit.integrations.history import History, TurnHistory
 from goalkit.providers.shapes import Json
@@ -33,6 +33,8 @@ AWAITS_APPROVAL = mark("This call was not run. It awaits a person's approval, an
 
 # A result waits up to 20 ms for the rest of its batch, so that calls which end together take one transaction.
 _BATCH_CHECKS, _BATCH_CHECK_SECONDS = 10, 0.002
+# The batch then shares a transaction with its messages, unless the host's hooks delay the next request for this long.
+OVERDUE_SECONDS = 0.1
 
 
 class UsageMeter:
@@ -90,6 +92,8 @@ class TurnRecorder:
         """The latest reply's calls of the host's tools that have yet to return."""
         # The results that are yet to be stored, each with its call if that is not on record.
         self._unstored: deque[tuple[ToolCalled | None, ToolAnswered]] = deque()
+        self._batch_ended_at: float | None = None
+        self._is_storing_overdue = False
         # The ids of the approved calls that have begun, and of those that have yet to pass the framework's own gate.
         self._approved_ids: set[str] = set()
         self._replayed_ids: set[str] = set()
@@ -111,6 +115,15 @@ class TurnRecorder:
         """Have the next write add `messages` to the history. Without a history, a generator is not even read."""
         if self.history:
             self.history.queue(messages)
+
+    def losing_no_result(self, work: Operation[T]) -> Operation[T]:
+        """Run `work`. A result that awaits `catch_up` is stored if that is overdue, or if `work` is cancelled."""
+        if not self.history:
+            return (yield from work)
+        result: T = yield KeepAlive(
+            work, self._store_overdue, OVERDUE_SECONDS, lambda: self._guarded(self._store_results())
+        )
+        return result
 
     # Before a request
 
@@ -203,6 +216,7 @@ class TurnRecorder:
         may_wait = self.history and not again and call.call_id not in self._approved_ids
         for _ in range(_BATCH_CHECKS if may_wait else 0):
             if not self.running_calls:
+                self._batch_ended_at = time.monotonic()
                 return
             yield Sleep(_BATCH_CHECK_SECONDS)
         yield from self._guarded(self._store_results())
@@ -243,7 +257,16 @@ class TurnRecorder:
         if results := self._take_results():
             yield from self._turn.observe(results)
 
+    def _store_overdue(self) -> Operation[None]:
+        self._is_storing_overdue = True  # before the check, so that `_catch_up` either prevents this or waits for it
+        if (ended_at := self._batch_ended_at) and time.monotonic() - ended_at >= OVERDUE_SECONDS:
+            yield from self._guarded(self._store_results())
+        self._is_storing_overdue = False
+
     def _catch_up(self, results: Iterable[ToolAnswered]) -> Operation[None]:
+        self._batch_ended_at = None
+        while self._is_storing_overdue:
+            yield Sleep(_BATCH_CHECK_SECONDS)
         self._replayed_ids.clear()  # a model must not get past the gate by using such an id again
         self._unspent += self.meter.take()
         open_calls = yield from self._turn.open_calls()

@@ -1,10 +1,12 @@
 """`GoalAgent(agent, history=Context(...))` in every framework, against a scripted model with a real window."""
 
+import asyncio
 import json
 import re
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -348,17 +350,36 @@ def test_a_result_that_returns_after_a_takeover_is_evidence_and_stays_out_of_the
 
 
 @every_host
-def test_a_request_and_its_result_take_two_transactions_and_are_stored_before_the_next(host):
+def test_a_request_and_its_result_take_two_transactions_and_are_stored_before_the_next(host, monkeypatch):
     def model(request):
         stored = json.dumps(goalkit.Context(host.store, "chat").view()).count("ran step")
         seen.append((used["writes"], len(host.facts()), stored))
         return runs(f"step {len(seen)}") if len(seen) < 4 else PROPOSAL
 
+    monkeypatch.setattr("goalkit.integrations.recorder.OVERDUE_SECONDS", 60)
     seen, used = [], watch_store(host.store)
     host.script(model)
     host.run(host.agent(shell, history=context_of(host)))
 
     assert [(count - seen[0][0], facts, stored) for count, facts, stored in seen] == [(2 * n, n, n) for n in range(4)]
+
+
+@pytest.mark.parametrize("host", ["openai-responses-async", "openai-chat-sync"], indirect=True)
+@pytest.mark.parametrize("hook", ["is slow", "is cancelled"])
+def test_a_result_is_kept_whatever_comes_between_it_and_the_next_request(host, hook):
+    class Hooks(pytest.importorskip("agents").RunHooks):
+        async def on_tool_end(self, *_):
+            if hook == "is cancelled":
+                raise asyncio.CancelledError
+            async with asyncio.timeout(10):
+                while not host.facts():
+                    await asyncio.sleep(0.01)
+
+    host.script([runs("refund"), PROPOSAL])
+    with pytest.raises(asyncio.CancelledError) if hook == "is cancelled" else nullcontext():
+        host.run(host.agent(shell, history=context_of(host), hooks=Hooks()))
+        assert (host.failed_turns(), len(host.results_sent())) == ([], 1)
+    assert host.facts() == [("shell", {"command": "refund"}, "ran refund", False)]
 
 
 def test_a_result_does_not_wait_for_a_slow_call_of_its_batch(host):
