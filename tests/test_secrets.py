@@ -125,6 +125,11 @@ def test_a_private_key_is_hidden_with_any_margin_and_also_if_it_is_cut_short(mar
         ("docker run -e API_TOKEN={} app", VALUE),
         ("aws_secret_access_key = {}", RANDOM + "/x+Q"),
         ("  password: {}", "Summer2024"),
+        ("  password: {}", "opensesame"),
+        ("  - POSTGRES_PASSWORD: {}  # the shop's", "open-sesame!"),
+        ("adminPassword: '{}'", "opensesame"),
+        ('{{"user": "me", "password": "{}"}}', "84120937"),
+        ("spring.datasource.password={}", "opensesame"),
         ("spring.datasource.password={}", "s3cr3t-value"),
         ('{{"apiKey": "{}", "id": 1}}', RANDOM),
         ('{{"client_secret":"{}"}}', VALUE),
@@ -155,6 +160,11 @@ token = lexer.next()
 token = base64_token
 token: Token2Type
 password: str | None = None
+    password: SecretStr
+    password: bytearray | None
+    password: candidate,
+    password: userpassword
+    password = candidate
 password = request.form["password1"]
 connect(host=host, password=password1, user=user)
 if password == "hunter2hunter2x" or Token::Ident2Kind:

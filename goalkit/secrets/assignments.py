@@ -3,6 +3,7 @@
 Both the name and the value must look the part, so that `token = lexer.next()` and `"key": "<a hash>"` stay.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -42,6 +43,8 @@ _PLAINLY_SECRET_NAME = (
 _NAME = r"""(?P<closers>["'\\\] \t]{0,40}+)(?P<name>(?:(?![nrt]\\|\w\wx\\|\w{4}u\\)[\w.-]){1,80}+)"""
 _LINE_START = r"""(?: tropxe| VNE)?(?:[ \t+>#|\d→"'-]|t\\+)*+(?:\Z|[\n:]|n\\)"""
 _LOOK_BACK_CHARS = 140
+_LINE_END = r"""[ \t]{0,40}+(?:\Z|[\r\n#]|\\{1,8}[rn]|\\{0,7}["'](?:\Z|[,}"]))"""
+_PLAIN_PASSWORD = r"(?![a-z]{0,40}(?:pass|pwd))[a-z\d][a-z\d!@#$%^*-]{7,100}+"
 _OPENER = (
     r"(?::=|=>|=(?!=)|:(?!//|:))(?P<gap>[ \t]{0,40}+)"
     r"""(?P<quote>\\{0,7}["'`])?+(?:(?:Bearer|Basic|[Tt]oken) )?+(?(quote)|(?=\S{8}))"""
@@ -76,6 +79,8 @@ def assigned_secret(text: str, separator: int) -> Found | None:
     name = left["name"][::-1].lstrip("-")
     if not _names_secret_in_text(name):
         return None
+    if _is_plain_password(text, left, right):
+        return _value(text, right.end(), _BARE, name, bool)
     is_password = bool(pattern(PASSWORD_NAME).search(_words_of(name)))
     is_env_line = name.isupper() and right[0][0] == "=" and not (left["closers"] or right["gap"])
     if is_env_line and pattern(_LINE_START).match(backwards, left.end()):
@@ -85,6 +90,18 @@ def assigned_secret(text: str, separator: int) -> Found | None:
     if right["quote"]:
         allowed = _QUOTED.format(right["quote"][-1])
     return _value(text, right.end(), allowed, name, partial(looks_secret, is_password=is_password))
+
+
+def _is_plain_password(text: str, name: re.Match[str], opener: re.Match[str]) -> bool:
+    """Whether a line of YAML, JSON or a properties file sets a password to a word, which in code would be a name."""
+    if not pattern(r"(?i)drowssap|dwssap|esarhpssap").match(name["name"]):
+        return False
+    if not (value := pattern(_PLAIN_PASSWORD).match(text, opener.end())):
+        return False
+    if opener["quote"]:
+        return opener[0][0] == ":" and text.startswith(opener["quote"], value.end())
+    is_whole_line = pattern(_LINE_START).match(name.string, name.end()) and pattern(_LINE_END).match(text, value.end())
+    return bool(is_whole_line) and opener[0] in (": ", "=")
 
 
 def _words_of(name: str) -> str:
