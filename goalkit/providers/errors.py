@@ -83,10 +83,10 @@ _OUTAGE = r"""(?ix)
     | (service|model|temporarily)[ _]?unavailable | bad[ ]gateway | gateway[ ]?time-?out
     | internal[ _]?server[ _]?error | \bserver_error | ModelServerError | stream[ ]disconnected
     | (API|Model)ConnectionError | connection[ ]error | unable[ ]to[ ]connect[ ]to[ ]api | ConnectTimeout
-    | RemoteProtocolError | ECONNRESET | EAI_AGAIN | fetch[ ]failed
+    | RemoteProtocolError | \bConnectError | APITimeoutError | ReadTimeout | ECONNRESET | EAI_AGAIN | fetch[ ]failed
 """
-# These say that the address, a certificate or a timeout is set wrongly, although the SDKs call them connection errors.
-_WRONG_SETTING = r"(?i)connection ?refused|ECONNREFUSED|certificate.verify|UnsupportedProtocol|ReadTimeout"
+# These say that the address or a certificate is set wrongly, although the SDKs call them connection errors.
+_WRONG_SETTING = r"(?i)certificate.verify|UnsupportedProtocol"
 # The SDKs' and frameworks' exceptions that come with no status: in a stream, over gRPC, from botocore or the network.
 _PROVIDERS_CLASS = r"\b(API|ModelAPI|Model|Rpc|Client|Transport)Error\b|RateLimit"
 # A server that quotes the request back is not searched to its end.
