@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -16,6 +18,14 @@ Redact: TypeAlias = Callable[[str], str]
 _STRING = re.compile(r"""["](?:[^"\\\n]++|\\.)*+"?|(?:(?<!\w)|(?<=\Wb)|(?<=^b))'(?:[^'\\\n]++|\\.)*+'?""")
 _REPR = re.compile(r"""(['"])(?:[^\\]|\\[\\'"nrt]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U000[0-9a-f]{5})*\1""")
 
+_CALLERS_REDACTOR: ContextVar["Redactor"] = ContextVar("goalkit_redactor")
+
+
+def redact_before_cut(text: str) -> str:
+    """For a verifier that shortens a text: its runtime's `redact` would no longer know a secret that was cut in two."""
+    redactor = _CALLERS_REDACTOR.get(None)
+    return redactor.text(text) if redactor and redactor.function else text
+
 
 class Redactor:
     """What the function raises is passed on, so that the text that it could not clean is never stored."""
@@ -26,6 +36,16 @@ class Redactor:
         self.function = function
         self._hide = secret_hider() if hide_secrets else None
         self.is_active = hide_secrets or function is not None
+
+    @contextmanager
+    def lent_to_callee(self) -> Iterator[None]:
+        """Have `redact_before_cut` use this redactor, in the calls that are made within the block."""
+        token = _CALLERS_REDACTOR.set(self)
+        try:
+            yield
+        finally:
+            with suppress(ValueError):  # a cancelled operation is closed later, in whichever task collects it
+                _CALLERS_REDACTOR.reset(token)
 
     def text(self, text: str) -> str:
         if self._hide is not None:

@@ -5,10 +5,17 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 
+from attrs import evolve
+
 from goalkit.core.usage import Usage
 
 
-def price_of(usage: Usage) -> float | None:
+def priced(usage: Usage, cache_write_tokens: int | None, of_them_for_an_hour: int | None = 0) -> Usage:
+    """`usage` with its price. It does not say how much of its input was written to the cache, which costs more."""
+    return evolve(usage, usd=price_of(usage, cache_write_tokens or 0, of_them_for_an_hour or 0))
+
+
+def price_of(usage: Usage, cache_write_tokens: int = 0, of_them_for_an_hour: int = 0) -> float | None:
     """The list price of one reply in US dollars. Some prices rise with a request's size, so do not price a sum.
 
     None if the model or the split into input and output is unknown, or if the `prices` extra is not installed.
@@ -17,9 +24,12 @@ def price_of(usage: Usage) -> float | None:
         return None
     import genai_prices  # slow to import
 
+    written = min(cache_write_tokens, usage.input_tokens - usage.cached_tokens)
     tokens = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         cache_read_tokens=usage.cached_tokens,
+        cache_write_tokens=written,
+        **({"cache_write_1h_tokens": min(of_them_for_an_hour, written)} if of_them_for_an_hour else {}),
         # What a server counts only in a reply's total is the model's thinking.
         output_tokens=usage.output_tokens + usage.other_tokens,
     )

@@ -45,7 +45,8 @@ class EffectRunner:
     def follow(self, result: Transition) -> Operation[State]:
         """Perform effects and report them until none is left, or a command overtakes one."""
         while isinstance(effect := result.effect, Verify | Checkpoint):
-            report = yield from (self._judge(effect) if isinstance(effect, Verify) else self._compress(effect))
+            with self.intake.redactor.lent_to_callee():
+                report = yield from (self._judge(effect) if isinstance(effect, Verify) else self._compress(effect))
             outcome = yield from self.repository.apply_billed(report)
             if isinstance(outcome, Refusal):
                 return (yield from self.repository.state())

@@ -11,15 +11,15 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
-from attrs import evolve
 
 from goalkit.core.text import clip, is_blank
 from goalkit.core.usage import Usage
 from goalkit.drivers.requests import Call, Operation
 from goalkit.errors import GoalkitError, InputError
+from goalkit.intake.redaction import redact_before_cut
 from goalkit.intake.values import cause_of, replace_surrogates, text_of
 from goalkit.providers.errors import ErrorKind, ProviderFailure, read_error, read_exception
-from goalkit.providers.prices import price_of
+from goalkit.providers.prices import priced
 from goalkit.secrets import secret_hider
 from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.chat_completions import CHAT_COMPLETIONS
@@ -127,23 +127,23 @@ class Model:
                 failure = error
             else:
                 reply = self._read(response)
-                spend(evolve(reply.usage, usd=price_of(reply.usage)))
+                spend(priced(reply.usage, reply.cache_write_tokens))
                 if reply.error is None:
                     # Only a success shows that the format was what the server objected to.
                     self.reply_format = reply_format
                     return reply
                 failure = GatewayError(reply.error, read_error(reply.error))
+            if type(failure).__name__ == "APITimeoutError" and self._timeout_seconds:
+                raise ModelError(  # it is no outage: a judge that is too slow would be billed for each new try
+                    f"{self.name} timed out after {self._timeout_seconds:g} s. Raise timeout_seconds "
+                    f"(--judge-timeout), or lower {question.size_setting}."
+                ) from None
             if not (formats and _refuses_format(failure)):
                 raise ModelError(self._explained(failure, question)) from failure
 
     def _explained(self, error: Exception, question: Question) -> str:
         """Why a request failed, in words that name what to change."""
         cause, class_name = _shortened(cause_of(error)), type(error).__name__
-        if class_name == "APITimeoutError" and self._timeout_seconds:
-            return (
-                f"{self.name} timed out after {self._timeout_seconds:g} s. Raise timeout_seconds (--judge-timeout), "
-                f"or lower {question.size_setting}."
-            )
         if class_name == "APIConnectionError" and (request := getattr(error, "request", None)):
             return f"{self.name} could not be reached at {request.url.netloc.decode()}: {error.__cause__ or error}"
         if getattr(error, "status_code", None) == 404:
@@ -204,4 +204,4 @@ def _quoted(text: str) -> str:
 
 def _shortened(text: str) -> str:
     """A server may quote the key back, and a secret that is cut in two would no longer be found."""
-    return clip(secret_hider()(text), _QUOTED_BYTES)
+    return clip(redact_before_cut(secret_hider()(text)), _QUOTED_BYTES)

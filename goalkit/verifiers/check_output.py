@@ -32,7 +32,7 @@ _SUCCESS = r"^\s{0,40}(ok\b|[✓✔√]|--- PASS|=== RUN|PASS\b)|\bPASSED\b|\.\.
 def shorten_output(text: str, max_bytes: int) -> str:
     """`text` if it fits; else its head, its tail and the failures between them, with each cut marked.
 
-    Redact `text` first. A host's own `redact` sees only the result, so cuts fall between words where they can.
+    Redact `text` first. Cuts fall between words where they can.
     """
     whole_bytes = utf8_size(text)
     mark_bytes = len(cut_mark(whole_bytes))

@@ -12,6 +12,7 @@ from goalkit.core.proposal import ProposalStatus
 from goalkit.core.text import clip
 from goalkit.core.verification import Verdict, VerifierError
 from goalkit.errors import InputError
+from goalkit.intake.redaction import redact_before_cut
 from goalkit.process.running import Outcome, run_process
 from goalkit.secrets import secret_hider, without_secrets
 from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output
@@ -88,7 +89,7 @@ def judge(verifier: CommandVerifier, request: VerificationRequest, *, should_sto
         raise VerifierError(f"The check {_quoted(verifier._command)} could not be started: {error}") from error
     # The report cuts the output, so the secrets go first, also those that only the command was given.
     hide = secret_hider({**os.environ, **(verifier._env or {})})
-    outcome = evolve(outcome, output=hide(outcome.output))
+    outcome = evolve(outcome, output=redact_before_cut(hide(outcome.output)))
     return Verdict(outcome.passed, report([*map(hide, verifier._command)], outcome))
 
 

@@ -11,7 +11,8 @@ import pytest
 import goalkit
 from goalkit.core.pairing import NO_RESULT
 from goalkit.testing import ScriptedVerifier
-from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, LangChain, runs, shell
+from tests.integrations.hosts import COMPLETE, PROPOSAL, REPLY_TOKENS, LangChain, body_of, runs, shell
+from tests.model_apis import APIS
 from tests.model_server import Call, Reply
 
 pytest.importorskip("langchain")
@@ -61,6 +62,14 @@ def build() -> str:
 @pytest.fixture(params=["sync", "async"])
 def host(request, store, serve):
     return LangChain(store, serve, "chat", is_async=request.param == "async")
+
+
+def test_a_write_to_the_cache_is_charged_at_its_own_price(host):
+    pytest.importorskip("genai_prices")
+    body = body_of(PROPOSAL, next(api for api in APIS.values() if api.name == "chat")) | {"model": "claude-sonnet-4-5"}
+    body["usage"]["prompt_tokens_details"]["cache_write_tokens"] = 100
+    host.script([Reply(raw=body)])
+    assert host.run(host.agent()).usage.usd == pytest.approx((100 * 3.75 + 10 * 15) / 1e6)
 
 
 def test_a_summary_is_not_the_users_words_and_its_tokens_count(host):

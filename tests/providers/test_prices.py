@@ -22,3 +22,10 @@ def test_a_clouds_name_for_a_model_is_known(model):
 )
 def test_what_is_unknown_is_not_free(usage):
     assert price_of(usage) is None
+
+
+@pytest.mark.parametrize(
+    ("written", "for_an_hour", "usd"), [(0, 0, 3), (1000, 0, 3.75), (1000, 1000, 6), (9000, 0, 3.75)]
+)
+def test_input_that_is_written_to_the_cache_costs_more(written, for_an_hour, usd):
+    assert price_of(Usage(1000, 0, 0, "claude-sonnet-4-5"), written, for_an_hour) == pytest.approx(usd / 1000)

@@ -1,8 +1,10 @@
 import asyncio
 import os
+import re
 
 import pytest
 
+import goalkit
 from goalkit import CommandVerifier
 from goalkit.drivers.aio import call_async
 from tests.process.processes import eventually, is_gone, pid_in, python, sleeper
@@ -93,3 +95,25 @@ def test_a_check_gets_no_secret_unless_the_host_passes_it_and_its_report_has_non
 def test_a_failure_in_the_middle_reaches_the_reason(completion):
     command = python("print('ok\\n' * 50_000, '--- FA' + 'IL: TestRefund', 'ok\\n' * 50_000, sep=''); exit(1)")
     assert "--- FAIL: TestRefund" in CommandVerifier(command)(completion).reason
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_hosts_redact_sees_the_output_before_it_is_cut(store, is_async):
+    def redact(text):
+        return re.sub(r"(?s)<patient>.*?</patient>", "[private]", text)
+
+    def agent(turn):
+        return turn.call("update_goal", {"status": "complete", "reason": "Done."})
+
+    check = CommandVerifier(
+        python("print('<pat' + 'ient>' + 'Jane\\n'.upper() * 3000 + '</patient>' + '. ' * 3000); 1/0")
+    )
+    (runtime := goalkit.Runtime(store, "chat", verifier=check, redact=redact)).create(
+        "Work", budget=goalkit.Budget(turns=1)
+    )
+    if is_async:
+        asyncio.run(goalkit.run_async(goalkit.AsyncRuntime(store, "chat", verifier=check, redact=redact), agent))
+    else:
+        goalkit.run(runtime, agent)
+    [reason] = [entry.detail for entry in runtime.history() if entry.cause == "verifier_reject"]
+    assert ("[private]" in reason, "JANE" in reason) == (True, False)

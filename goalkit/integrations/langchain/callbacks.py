@@ -18,6 +18,7 @@ from goalkit.intake.values import cause_of
 from goalkit.integrations.langchain.observations import results_in, text_of, tool_message
 from goalkit.integrations.langchain.run import Run
 from goalkit.providers.parts import as_text
+from goalkit.providers.prices import priced
 
 _AGENT_NAME = "lc_agent_name"
 
@@ -58,8 +59,10 @@ def _usage_of(request: list[BaseMessage], reply: AIMessage) -> Usage:
     model = reply.response_metadata.get("model_name") or reply.response_metadata.get("model")
     if not (usage := reply.usage_metadata):
         return reported_usage(count_tokens_approximately(request), 0, count_tokens_approximately([reply]), model)
-    cached_tokens = usage.get("input_token_details", {}).get("cache_read")
-    return reported_usage(usage["input_tokens"], cached_tokens, usage["output_tokens"], model)
+    details: dict[str, Any] = {**usage.get("input_token_details", {})}
+    tokens = reported_usage(usage["input_tokens"], details.get("cache_read"), usage["output_tokens"], model)
+    brief, hour = (details.get(f"ephemeral_{life}_input_tokens") or 0 for life in ("5m", "1h"))  # ChatAnthropic's
+    return priced(tokens, brief + hour or details.get("cache_creation"), hour)
 
 
 @define

@@ -10,6 +10,7 @@ from agents.models import get_default_model
 from goalkit.integrations.openai_agents.failures import RunContext, watch, watched_formatter
 from goalkit.integrations.openai_agents.items import usage_of
 from goalkit.integrations.recorder import TurnRecorder
+from goalkit.providers.prices import priced
 
 
 class BaseHooks(RunHooks[Any]):
@@ -29,7 +30,8 @@ class BaseHooks(RunHooks[Any]):
 
     def meter(self, agent: Agent[Any], response: ModelResponse) -> None:
         model = self.hosts_settings.get("model") or agent.model or get_default_model()
-        self.recorder.meter.add(usage_of(response.usage, model))
+        cache_write_tokens = getattr(response.usage.input_tokens_details, "cache_write_tokens", 0)
+        self.recorder.meter.add(priced(usage_of(response.usage, model), cache_write_tokens))
 
     async def on_llm_start(
         self, context: RunContext, agent: Agent[Any], system_prompt: str | None, input_items: list[TResponseInputItem]

@@ -24,6 +24,7 @@ from goalkit.core.usage import Usage, reported_usage
 from goalkit.intake.values import cause_of
 from goalkit.integrations.recorder import NOT_RUN
 from goalkit.providers.parts import as_text, readable
+from goalkit.providers.prices import priced
 
 
 def observations_in(response: ModelResponse, output_tools: Sequence[str]) -> Iterator[Observation]:
@@ -47,7 +48,7 @@ def usage_of(usage: RequestUsage | RunUsage, model: str | None = None) -> Usage:
 def usage_in(response: ModelResponse) -> Usage:
     """The framework's own cost knows the provider, and may be the very amount that a gateway billed."""
     usage, cost = usage_of(response.usage, response.model_name), response.usage.cost
-    return usage if cost is None else evolve(usage, usd=float(cost))
+    return priced(usage, response.usage.cache_write_tokens) if cost is None else evolve(usage, usd=float(cost))
 
 
 def results_in(message: ModelMessage) -> list[ToolAnswered]:

@@ -49,6 +49,7 @@ class Reply:
     stop_reason: str | None
     usage: Usage
     error: str | None
+    cache_write_tokens: Count = None
 
 
 @frozen

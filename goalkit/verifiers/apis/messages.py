@@ -75,6 +75,7 @@ def _read(response: object, model: str) -> Reply:
         stop_reason=message.stop_reason,
         usage=_usage(message.usage or _Usage(), replace_surrogates(message.model or model)),
         error=error_text(message.error),
+        cache_write_tokens=message.usage.cache_creation_input_tokens if message.usage else None,
     )
 
 
