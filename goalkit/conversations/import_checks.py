@@ -1,15 +1,19 @@
 """What can be wrong with an imported value that has the right shape, and would fail only when it was used."""
 
+import json
 from collections.abc import Iterator
 
-from goalkit.context.rules.blocks import Change
-from goalkit.context.rules.consistency import ChangeChecker
+from attrs import define, field
+
+from goalkit.context.rules.blocks import Change, Folded, Rewritten, RolledBack
+from goalkit.context.rules.spans import merged
 from goalkit.context.stored import ContextHeader, StoredMessage
 from goalkit.core.events import Judged, Observe
 from goalkit.core.evidence import Record, number_of
 from goalkit.core.state import Checkpointing, GoalState, State
-from goalkit.providers.formats import FORMATS
-from goalkit.providers.stored import message_problem
+from goalkit.errors import InputError
+from goalkit.providers.formats import FORMATS, format_of, parse_message
+from goalkit.providers.shapes import MessageError, plain
 from goalkit.stores.format.codecs import shortened
 from goalkit.stores.format.goal import StoredEntry, StoredGoal
 
@@ -61,6 +65,55 @@ class ReferenceChecker:
         if isinstance(event, Judged) and event.shown and max(event.shown.numbers, default=0) > self._last_record:
             return "the verifier was shown a record that the conversation lacks"
         return None
+
+
+@define
+class ChangeChecker:
+    """Takes the changes of one context in order."""
+
+    message_count: int
+    _block_count: int = field(init=False, default=0)
+    # By its number, how many summaries each block has that is inside no other.
+    _versions: dict[int, int] = field(init=False, factory=dict)
+
+    def problem_with(self, change: Change) -> str | None:
+        """Why `change` cannot follow those before it, or None if it can."""
+        edit = change.edit
+        if isinstance(edit, Folded):
+            return self._problem_with_fold(change.block, edit)
+        if change.block not in self._versions:
+            return "it changes a block that does not exist, or that is inside another"
+        self._versions[change.block] += isinstance(edit, Rewritten) - isinstance(edit, RolledBack)
+        return None if self._versions[change.block] else "it rolls back a block that has only one summary"
+
+    def _problem_with_fold(self, number: int, edit: Folded) -> str | None:
+        if number != self._block_count + 1:
+            return "it names a block out of turn"
+        if not all(self._versions.pop(child, 0) for child in edit.children):
+            return "it folds a block that does not exist, or that is inside another"
+        if not edit.spans and not edit.children:
+            return "it folds nothing"
+        # The newest message is never folded.
+        if merged(edit.spans) != edit.spans or not all(0 < a <= b < self.message_count for a, b in edit.spans):
+            return "its spans are out of order, or name messages that cannot be folded"
+        self._block_count, self._versions[number] = number, 1
+        return None
+
+
+def message_problem(json_text: str, format: str) -> str | None:
+    """Why no view could be built from this message, or None if one can. It never raises."""
+    try:
+        given = json.loads(json_text)
+    except (ValueError, RecursionError) as error:
+        return f"it is not JSON ({error})"
+    try:
+        body = plain(given, 0)[1]
+        parse_message(body, format_of(format))
+    except MessageError as error:
+        return f"{error.field}: {error.problem}" if error.field else error.problem
+    except InputError as error:
+        return str(error)
+    return None if body == given else "it holds a lone surrogate"
 
 
 def _records_named(state: State) -> Iterator[int]:

@@ -38,7 +38,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServer
 from mcp import types
 
-from goalkit.integrations.openai_agents import GoalAgent, SubAgentHooks
+from goalkit.integrations.openai_agents import GoalAgent
 
 
 @pytest.fixture
@@ -240,7 +240,7 @@ def test_a_shell_call_whose_result_was_never_stored_is_left_out_of_later_request
 def test_a_sub_agent_has_each_result_recorded_once_its_tokens_counted_and_its_claim_taken_as_prose(host, started_by):
     async def research(input: str) -> str:
         with custom_span("mine") if "span" in started_by else nullcontext():
-            return (await Runner.run(tester, input, hooks=SubAgentHooks())).final_output
+            return (await Runner.run(tester, input)).final_output
 
     def build() -> str:
         raise OSError

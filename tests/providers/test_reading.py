@@ -4,7 +4,6 @@ import pytest
 
 import goalkit
 from goalkit.providers import read_messages, read_observations
-from goalkit.providers.stored import message_problem
 
 ITEMS = [
     {"type": "response_item", "payload": {}},
@@ -40,21 +39,3 @@ def test_the_log_is_bounded_and_holds_no_control_character(caplog):
     read_observations([{"type": f"\x1b[2J{number}" + "x" * 5000} for number in range(500)], "openai-responses")
     assert len(caplog.text) < 50_000
     assert "\\x1b[2J7x" in caplog.messages[7]
-
-
-@pytest.mark.parametrize(
-    ("stored", "format", "words"),
-    [
-        ('{"rolu": "user", "content": "Hi"}', "openai-chat", "role: a required field is missing"),
-        ('{"role": "user", "content": [{"type": "text", "text": 1}]}', "anthropic", "content[0].text: expected a"),
-        ('{"role": "user", "content": "\\ud800"}', "anthropic", "lone surrogate"),
-        ('{"role": "user", "content": "", "x": NaN}', "anthropic", "x: "),
-        ("[]", "openai-responses", "expected an object"),
-        ("{", "openai-chat", "not JSON"),
-        pytest.param("[" * 100_000, "openai-chat", "not JSON", id="deep"),
-        ("{}", "gemini", "format must be"),
-    ],
-)
-def test_a_stored_message_that_no_view_could_show_has_its_problem_named(stored, format, words):
-    assert words in message_problem(stored, format)
-    assert message_problem('{"role": "user", "content": "Hi"}', "anthropic") is None

@@ -4,6 +4,5 @@ from goalkit.extras import needs
 
 with needs("openai-agents"):
     from goalkit.integrations.openai_agents.agent import GoalAgent
-    from goalkit.integrations.openai_agents.sub_agents import SubAgentHooks
 
-__all__ = ["GoalAgent", "SubAgentHooks"]
+__all__ = ["GoalAgent"]

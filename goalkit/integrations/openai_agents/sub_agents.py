@@ -14,7 +14,6 @@ from agents import (
     FunctionSpanData,
     GuardrailSpanData,
     ModelResponse,
-    RunHooks,
     Tool,
     TResponseInputItem,
     get_current_span,
@@ -29,10 +28,6 @@ from goalkit.integrations.openai_agents.items import call_id_of, is_output, obse
 from goalkit.integrations.recorder import AWAITS_APPROVAL, TurnRecorder
 
 _RECORDER: ContextVar[TurnRecorder] = ContextVar("goalkit_recorder")
-
-
-class SubAgentHooks(RunHooks[Any]):
-    """Hooks that do nothing: every agent that a `GoalAgent`'s tool runs is recorded without them."""
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 import pytest
 
 from goalkit.context.rules.blocks import Change, Folded, Retired, Rewritten, RolledBack
-from goalkit.context.rules.consistency import ChangeChecker
 from goalkit.context.rules.spans import Span
+from goalkit.conversations.import_checks import ChangeChecker, message_problem
 
 
 def folded(*spans, children=()):
@@ -45,3 +45,21 @@ def test_a_real_history_passes():
 )
 def test_a_change_that_no_context_could_have_made_is_named(block, edit, words):
     assert words in problems(*HISTORY, (block, edit))[-1]
+
+
+@pytest.mark.parametrize(
+    ("stored", "format", "words"),
+    [
+        ('{"rolu": "user", "content": "Hi"}', "openai-chat", "role: a required field is missing"),
+        ('{"role": "user", "content": [{"type": "text", "text": 1}]}', "anthropic", "content[0].text: expected a"),
+        ('{"role": "user", "content": "\\ud800"}', "anthropic", "lone surrogate"),
+        ('{"role": "user", "content": "", "x": NaN}', "anthropic", "x: "),
+        ("[]", "openai-responses", "expected an object"),
+        ("{", "openai-chat", "not JSON"),
+        pytest.param("[" * 100_000, "openai-chat", "not JSON", id="deep"),
+        ("{}", "gemini", "format must be"),
+    ],
+)
+def test_a_stored_message_that_no_view_could_show_has_its_problem_named(stored, format, words):
+    assert words in message_problem(stored, format)
+    assert message_problem('{"role": "user", "content": "Hi"}', "anthropic") is None
