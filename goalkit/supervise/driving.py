@@ -33,7 +33,7 @@ def drive(
     raises `ConflictError` and leaves it alone.
     """
     runtime, display = supervisor.runtime, supervisor.display
-    with closing(program), _only_run(runtime):
+    with closing(program), only_run(runtime):
         goal = start(supervisor, order)
         try:
             with display.showing(goal), temporary_launcher(store_target, runtime.key) as launcher:
@@ -76,7 +76,7 @@ def _take_turn(supervisor: Supervisor, program: Program, turn: Turn, launcher: L
 
 
 @contextmanager
-def _only_run(runtime: Runtime) -> Iterator[None]:
+def only_run(runtime: Runtime) -> Iterator[None]:
     """A turn's lease does not cover the first checks, a wait or `--replace`. This lock does, and dies with its run."""
     deadline = time.monotonic() + _WINDING_DOWN_SECONDS
     with open(runtime.store.folder_for(runtime.key) / "run.lock", "wb") as lock:

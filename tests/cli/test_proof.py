@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from goalkit.cli.location import GoalLocation
+from goalkit.supervise import driving
 from goalkit.supervise.ledger import PROGRESS, PROOF
 from tests.workspace.folders import isolate, needs_git, repository
 
@@ -211,6 +212,13 @@ def test_discarded_work_is_named_with_the_command_that_brings_it_back(cli, run):
     [warning] = cli.goal["warnings"]
     assert cli(*shlex.split(warning.split("`")[1])[1:]).code == 0
     assert (Path("other.txt").read_text(), Path("answer.txt").read_text()) == ("kept\nA draft.\n", "5\n")
+
+
+def test_a_restore_is_refused_while_a_run_holds_the_files(cli, run, monkeypatch):
+    monkeypatch.setattr(driving, "_WINDING_DOWN_SECONDS", 0)
+    run(FIX)
+    with GoalLocation("", "default").runtime() as runtime, driving.only_run(runtime):
+        assert (cli("restore", "--turn", "0").code, Path("answer.txt").read_text()) == (1, "5\n")
 
 
 def test_another_check_needs_confirmation_and_is_no_proof_if_it_passes(cli, run):

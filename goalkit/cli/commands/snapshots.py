@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from goalkit import Goal, GoalkitError, Status, Store
@@ -51,11 +52,15 @@ def _diff(arguments: argparse.Namespace) -> int:
 
 
 def _restore(arguments: argparse.Namespace) -> int:
+    from goalkit.supervise.driving import only_run  # slow to load, and `diff` has no need of it
+
     location = GoalLocation.of(arguments)
-    with location.open() as store:
+    with location.open() as store, ExitStack() as stack:
         workspace, goal = _open(location, store)
         if goal and goal.status is Status.ACTIVE and (goal.open_turn or goal.wake_at):
             raise GoalkitError(f"An agent is at work on these files. Stop it first, with {location.command('pause')}.")
+        # A run has no open turn during its first checks, nor while it ends the agent of a goal that was just paused.
+        stack.enter_context(only_run(Runtime(store, location.key)))
         replaced = workspace.before_restores()
         if arguments.turn is not None:
             tree = workspace.tree_of(arguments.turn)
