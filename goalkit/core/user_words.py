@@ -63,6 +63,15 @@ def on_user_message(goal: GoalState, number: int) -> tuple[GoalState, tuple[Note
     return evolve(goal, phase=withdrawn, streaks=streaks), (Note(Cause.PROPOSAL_WITHDRAWN),)
 
 
+def has_spoken_since_deciding(at_start: GoalState, now: GoalState) -> bool:
+    """Whether the user has said anything since the first decision on a call that this turn began with.
+
+    Each decision is one of the user's records, and is never among the unread ones.
+    """
+    newest = at_start.user_records[-len(at_start.approvals) :] if at_start.approvals else ()
+    return now.user_records != at_start.user_records or any(each in at_start.prompt_notes.unread for each in newest)
+
+
 def message_room(count: int, limits: Limits) -> int:
     """The bytes for each of so many messages, when they go to the agent together. None is ever left out."""
     return max(limits.share_bytes, limits.user_messages * limits.prompt_message_bytes // count)

@@ -62,7 +62,10 @@ class Turn(TurnBase):
         return drive(self.operations.ask_approval(tool, arguments, call_id))
 
     def approved_calls(self) -> list[Approval]:
-        """The approved calls that have not been started, except those whose arguments were changed by redaction."""
+        """The approved calls that have not been started, except those whose arguments were changed by redaction.
+
+        There are none if the user has spoken since: the model must hear that first, and may then repeat a call.
+        """
         return drive(self.operations.approved_calls())
 
     def spend(self, tokens: int | Usage) -> None:

@@ -19,6 +19,7 @@ from goalkit.core.refusal import Refusal
 from goalkit.core.state import GoalState, Running
 from goalkit.core.transition import Cause, Transition
 from goalkit.core.usage import Tokens
+from goalkit.core.user_words import has_spoken_since_deciding
 from goalkit.core.waiting import Trouble
 from goalkit.core.workers import without_downtime
 from goalkit.drivers.requests import Operation
@@ -98,7 +99,9 @@ class TurnOperations:
 
     def approved_calls(self) -> Operation[list[Approval]]:
         _, goal, _ = yield from open_turn(self.repository, self.id)
-        approved = () if self.hand_off else with_status(goal.approvals, ApprovalStatus.APPROVED)
+        # "Stop, wrong customer" must reach the model first. The approval stands if the model then repeats the call.
+        is_held = self.hand_off or has_spoken_since_deciding(self._opening.goal, goal)
+        approved = () if is_held else with_status(goal.approvals, ApprovalStatus.APPROVED)
         return [each for each in approved if digest_of_call(each.tool, each.arguments) == each.digest]
 
     # Evidence.

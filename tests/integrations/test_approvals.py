@@ -66,6 +66,17 @@ def test_the_goal_pauses_and_an_approved_call_then_runs_once_with_its_arguments(
     assert any("refund" in it.content for it in host.verifier.requests[0].evidence if it.proof_kind == "user_input")
 
 
+@pytest.mark.parametrize("repeats", [False, True])
+def test_words_that_follow_an_approval_reach_the_model_before_the_call_runs(host, clerk, paid, repeats):
+    host.script([Reply(calls=[REFUND]), *[Reply(calls=[REFUND])] * repeats, PROPOSAL])
+    host.run(clerk())
+    approve_all(host)
+    host.runtime.record_user("Is this the right customer?")
+
+    assert (host.run(clerk()).status, paid) == ("complete", [ORDER] * repeats)
+    assert "right customer" in host.requests[1].prompt
+
+
 def test_of_two_calls_only_the_approved_one_runs_and_the_agent_hears_why_not_the_other(host, clerk, paid):
     host.script([Reply(calls=[REFUND, Call("refund", {"order": "B", "cents": 900})]), PROPOSAL])
     small, large = sorted(host.run(clerk()).approvals, key=lambda approval: "900" in approval.arguments)

@@ -132,3 +132,15 @@ def test_the_users_words_leave_the_question_open_and_an_edit_drops_it(store):
     assert len(runtime.goal.approvals) == 1
     goal = runtime.edit("Do not refund")
     assert (goal.approvals, goal.pause_kind) == ((), "user")
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_approved_calls_are_offered_only_if_the_user_has_said_nothing_since_the_first_decision(store, place):
+    runtime = asked(store, FIVE, {"amount": 900})
+    small, large = runtime.goal.approvals
+    steps = [lambda: runtime.decide(small.id, accepted=True), lambda: runtime.decide(large.id, accepted=False)]
+    steps.append(runtime.begin_turn)
+    steps.insert(place, lambda: runtime.record_user("Stop."))
+    for step in steps:
+        step()
+    assert len(runtime.current_turn().approved_calls()) == (place == 0)
