@@ -72,9 +72,9 @@ def test_a_killed_holder_on_this_machine_is_not_waited_for(sqlite_target):
             assert run(runtime, ScriptedAgent(DONE)).status == "complete"
 
 
-@pytest.mark.parametrize("holder", [None, "", "elsewhere:999999999", ":999999999", holders.this_process()])
+@pytest.mark.parametrize("holder", [None, "", "elsewhere:999999999", ":999999999", "this process"])
 def test_no_other_holder_is_taken_for_dead(holder):
-    assert not holders.is_known_dead(holder)
+    assert not holders.is_known_dead(holders.this_process() if holder == "this process" else holder)
 
 
 def test_an_interrupted_driver_hands_its_turn_over_and_that_is_no_strike(store):
