@@ -1,0 +1,211 @@
+"""Where a goal works: the life of its worktree, from its making to its removal, so that any process can carry it on.
+
+A record is written before each step that a crash could cut short. It lies with the goal's snapshots.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from attrs import evolve, frozen
+
+from goalkit.core.goal import Status
+from goalkit.core.text import UTF8
+from goalkit.errors import ConflictError, GoalkitError
+from goalkit.runtime.sync import Runtime
+from goalkit.stores.base import Store
+from goalkit.supervise.location import put_file
+from goalkit.supervise.status import LISTED_LOCK, status_name
+from goalkit.workspace import worktrees
+from goalkit.workspace.describing import first_lines
+from goalkit.workspace.git import repository_root
+from goalkit.workspace.worktrees import Worktree
+
+_RECORD = "worktree.json"
+_SUBJECT_BYTES = 72
+_NAMES_BYTES = 300
+_LOCK_SECONDS = 3
+
+
+@frozen(kw_only=True)
+class Placement:
+    """`subfolder` is the part of the repository in which `run` was typed.
+
+    While `set_up_ns` is 0, whatever is at `path` is half made or half removed, and holds nobody's work. `start` is
+    the commit at which the branch began, and is empty until a worktree has been ready for an agent. `finished` is the
+    id of the last complete goal whose work was committed, as `commit`.
+    """
+
+    checkout: str
+    path: str
+    branch: str
+    subfolder: str
+    start: str = ""
+    set_up_ns: int = 0
+    finished: str = ""
+    commit: str = ""
+
+    @classmethod
+    def new(cls, folder: Path, key: str) -> Self:
+        """A worktree lies beside the checkout if it can, where a path such as ../shared still leads to its place."""
+        checkout = repository_root(folder := folder.resolve())
+        if checkout is None or not worktrees.commit_of(checkout, "HEAD"):
+            raise GoalkitError("--worktree needs a git repository that has a commit.")
+        branch, parent = worktrees.branch_for(key), checkout.parent
+        if repository_root(parent) or not os.access(parent, os.W_OK):
+            state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+            parent = Path(state, "goalkit", "worktrees", hashlib.sha256(bytes(checkout)).hexdigest()[:12]).resolve()
+        if parent.is_relative_to(checkout):
+            raise GoalkitError(f"There is no place for worktrees outside {checkout}. Set XDG_STATE_HOME to one.")
+        path = parent / f"{checkout.name}.{branch.replace('/', '-')}"
+        return cls(checkout=str(checkout), path=str(path), branch=branch, subfolder=os.path.relpath(folder, checkout))
+
+    @classmethod
+    def read(cls, store: Store, key: str) -> Self | None:
+        file = store.folder_for(key, create=False) / _RECORD
+        try:
+            return msgspec.convert(json.loads(file.read_bytes()), cls)
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise GoalkitError(f"{file} is damaged: {error}") from error
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(Path(self.checkout), Path(self.path), self.branch, self.set_up_ns)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.path, self.subfolder)
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.set_up_ns) and self.worktree.exists
+
+    def written(self, runtime: Runtime) -> Self:
+        put_file(runtime.store.folder_for(runtime.key) / _RECORD, json.dumps(msgspec.to_builtins(self)).encode())
+        return self
+
+    def refuse_to_take_over(self) -> None:
+        """Call this for a placement that has no record yet."""
+        if other := worktrees.branch_in_the_way(Path(self.checkout), self.branch):
+            raise GoalkitError(
+                f"The branch {other} is not this goal's, and is in the way of its own. "
+                "Rename it with `git branch -m`, or give the goal another name."
+            )
+        if os.path.lexists(self.path):
+            raise GoalkitError(f"{self.path} is in the way of the worktree. Move it, or give the goal another name.")
+
+
+def work_folder(store: Store, key: str, usual: Path) -> Path:
+    """The folder in which the goal's agent works. `usual` is the one in which `run` was typed."""
+    placement = Placement.read(store, key)
+    return placement.folder if placement else usual
+
+
+def forget(runtime: Runtime) -> None:
+    """Let a new goal under this key work in the checkout."""
+    release(runtime.store, runtime.key)
+    (runtime.store.folder_for(runtime.key, create=False) / _RECORD).unlink(missing_ok=True)
+
+
+def prepare(
+    runtime: Runtime, new: Placement, head: str, bases: Mapping[str, str], set_up: Callable[[Placement], None]
+) -> None:
+    """Have the goal's worktree ready. A new branch begins at `head`, or from the commits of the goals in `bases`.
+
+    If that fails, or `set_up` raises, nothing is left that was made for it.
+    """
+    if (placement := Placement.read(runtime.store, runtime.key)) and placement.is_ready:
+        return
+    if placement is None:
+        new.refuse_to_take_over()
+    placement = _emptied(runtime, placement or new)
+    worktree = placement.worktree
+    try:
+        worktree.add(next(iter(bases.values()), head))
+        for count, (key, commit) in enumerate(bases.items()):
+            if conflicts := worktree.merge(commit, f"Merge the work of {key}"):
+                others = " and ".join([*bases][:count]) or placement.branch
+                raise GoalkitError(
+                    f"the work of {key} has a merge conflict with that of {others}, in {_some(conflicts)}. "
+                    "Merge one of their branches into the other."
+                )
+        placement.folder.mkdir(parents=True, exist_ok=True)
+        set_up(placement)
+    except BaseException:
+        _emptied(runtime, placement)
+        if not placement.start:
+            forget(runtime)
+        raise
+    evolve(placement, start=placement.start or worktree.tip, set_up_ns=time.time_ns()).written(runtime)
+
+
+def save_work(runtime: Runtime) -> None:
+    """Commit a stopped goal's work. A complete goal's worktree then goes, unless it holds more than the branch."""
+    goal, placement = runtime.goal, Placement.read(runtime.store, runtime.key)
+    if goal is None or placement is None:
+        return
+    is_complete = goal.status is Status.COMPLETE
+    if placement.finished != goal.id:
+        if placement.is_ready:
+            subject = "WIP: " * (not (is_complete or goal.review)) + goal.objective.strip().partition("\n")[0]
+            note = f"The goal {runtime.key} was {status_name(goal)} after turn {goal.turn_count}."
+            placement.worktree.commit(f"{UTF8.head(subject, _SUBJECT_BYTES)}\n\n{note}\n")
+        if is_complete:
+            placement = evolve(placement, finished=goal.id, commit=placement.worktree.tip).written(runtime)
+    if is_complete and os.path.lexists(placement.path):
+        with suppress(UnsavedWorkError):
+            release(runtime.store, runtime.key)
+
+
+class UnsavedWorkError(GoalkitError):
+    code = "unsaved_work"
+
+
+def release(store: Store, key: str, *, dry_run: bool = False) -> None:
+    """Remove the goal's worktree, if it has one, and keep its branch. It refuses if any work would be lost."""
+    if (placement := Placement.read(store, key)) is None:
+        return
+    if placement.set_up_ns and (unsaved := placement.worktree.unsaved()):
+        raise UnsavedWorkError(
+            f"The worktree of {key!r} holds work that is not committed: {_some(unsaved)}. "
+            f"Commit it, or drop it with `git worktree remove --force {placement.path}`."
+        )
+    if not dry_run:
+        _emptied(Runtime(store, key), placement)
+
+
+@contextmanager
+def claimed(store: Store, key: str) -> Iterator[None]:
+    """Keep other runs, and `delete`, away from a goal and its worktree. The lock dies with its process."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    with open(store.folder_for(key) / LISTED_LOCK, "wb") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise ConflictError(f"Another run has the goal {key!r}. Wait for it to end, or end it with Ctrl-C.")
+            time.sleep(0.05)
+        yield
+
+
+def _emptied(runtime: Runtime, placement: Placement) -> Placement:
+    """The placement with no worktree. A branch on which no agent has worked goes too, to begin anew."""
+    if placement.set_up_ns and not placement.is_ready and os.path.lexists(placement.path):
+        raise GoalkitError(f"{placement.path} is no longer a git worktree. Move it away, and a new one will be made.")
+    placement = evolve(placement, set_up_ns=0).written(runtime)
+    placement.worktree.remove(with_branch=not placement.start)
+    return placement
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(first_lines(names, _NAMES_BYTES))

@@ -1,0 +1,290 @@
+"""Running a list of goals, each in a thread of its own. All that must last is in the store and in git.
+
+Every goal is stored at the start, and is paused while it is queued. So the other commands know of it, and the same
+list carries all of them on.
+"""
+
+import glob
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from goalkit.core.goal import Goal, Status
+from goalkit.core.transition import Cause
+from goalkit.errors import ConflictError, GoalkitError, TransitionError
+from goalkit.overnight import placement as placing
+from goalkit.overnight.isolation import ways_into_the_checkout
+from goalkit.overnight.placement import Placement
+from goalkit.overnight.plan import End, Launch, Situation, Stage, next_move
+from goalkit.overnight.sharing import CostCap, SharingProgram, UsageLimit
+from goalkit.process.running import POLL_SECONDS, run_process
+from goalkit.runtime.following import entries_after
+from goalkit.runtime.sync import Runtime
+from goalkit.secrets import hide_secrets, secret_hider
+from goalkit.stores.base import Store
+from goalkit.supervise.driving import drive
+from goalkit.supervise.program import Program
+from goalkit.supervise.requirements import Check, Requirements
+from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
+from goalkit.supervise.steering import GoalOrder, UnfinishedGoalError, refuse_changes, start
+from goalkit.supervise.supervisor import Supervisor
+from goalkit.workspace import worktrees
+
+_SETUP_OUTPUT_BYTES = 2_000
+
+
+@frozen(kw_only=True)
+class ListedGoal:
+    """One goal of the list. With no `placement`, it works in the checkout."""
+
+    supervisor: Supervisor
+    program: Program
+    order: GoalOrder
+    placement: Placement | None
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.supervisor.runtime
+
+    @property
+    def after(self) -> Sequence[str]:
+        file = self.supervisor.requirements.file
+        return file.after if file else ()
+
+
+@frozen(kw_only=True)
+class RunOptions:
+    """`store_target` is how an agent's shell reaches the store. `on_stop` is called with each stopped goal's key."""
+
+    store_target: str
+    jobs: int
+    setup: Check | None
+    max_usd: float | None
+    limit_wait_seconds: float
+    fresh_sessions: bool
+    on_stop: Callable[[str], None]
+
+
+def guarding_goal_files(requirements: Requirements, files: Sequence[Path], folder: Path) -> Requirements:
+    """A goal guards its own file where it lies. This adds all of the list's, as they lie in the agent's folder."""
+    globs = [glob.escape(os.path.relpath(file, folder)) for file in files]
+    return evolve(requirements, guard_globs=[*requirements.guard_globs, *globs])
+
+
+class GoalListRun:
+    """After `run`, `errors` has what went wrong with each goal that could not be worked on."""
+
+    def __init__(self, store: Store, goals: Sequence[ListedGoal], options: RunOptions) -> None:
+        self._goals, self._options = {each.runtime.key: each for each in goals}, options
+        keys = dict.fromkeys([*self._goals, *(key for each in goals for key in each.after)])
+        # A goal's own runtime belongs to its thread.
+        self._runtimes = {key: Runtime(store, key, limits=goals[0].supervisor.limits) for key in keys}
+        self._store, self._limit = store, UsageLimit(options.limit_wait_seconds)
+        self._cap = CostCap(options.max_usd, [self._runtimes[key] for key in self._goals])
+        self._workers: dict[str, threading.Thread] = {}
+        self._saved: set[str] = set()
+        self._threads: list[threading.Thread] = []
+        self._is_interrupted = False
+        checkout = next((Path(each.placement.checkout) for each in goals if each.placement), None)
+        self._head = worktrees.commit_of(checkout, "HEAD") if checkout else ""
+        self.errors: dict[str, str] = {}
+
+    @contextmanager
+    def queued(self) -> Iterator[None]:
+        """Claim and store the goals. If one of them is refused, none is stored."""
+        with ExitStack() as claims:
+            for key in self._goals:
+                claims.enter_context(placing.claimed(self._store, key))
+            for key in [key for key in self._goals if self._is_new(key)]:
+                listed = self._goals[key]
+                placing.save_work(listed.runtime)  # of the goal that this one replaces
+                if listed.placement is None:
+                    placing.forget(listed.runtime)
+                start(listed.supervisor, listed.order)
+                self._pause(key, f"{NOT_STARTED} it is queued.")
+            for key in self._goals:
+                self._recall_usage_limit(key)
+            yield
+
+    def run(self) -> None:
+        """Work until nothing can start. Ctrl-C pauses the goals that are running."""
+        try:
+            left = self._work_through()
+        except BaseException as error:
+            self._is_interrupted = True
+            left = self._work_through()
+            if not isinstance(error, KeyboardInterrupt):
+                raise
+        with suppress(KeyboardInterrupt):
+            for key, reason in left.left.items():
+                if (goal := self._runtimes[key].goal) and (goal.status is Status.ACTIVE or was_interrupted(goal)):
+                    self._pause(key, f"{INTERRUPTED} Now {reason}" if goal.turn_count else f"{NOT_STARTED} {reason}")
+                    if not self._is_interrupted:
+                        self._in_thread(self._options.on_stop, key)
+            for thread in self._threads:
+                thread.join()
+
+    def _is_new(self, key: str) -> bool:
+        """Whether a goal must be made for this key. It raises if what is there cannot be carried on or replaced."""
+        listed, goal = self._goals[key], self._runtimes[key].goal
+        requirements, order = listed.supervisor.requirements, listed.order
+        objective = hide_secrets(order.objective_with(requirements) or (goal.objective if goal else "")).strip()
+        is_same = goal is not None and objective == goal.objective.strip()
+        if goal and goal.status is Status.COMPLETE:
+            is_same = is_same and goal.criteria.keys() == requirements.criteria.keys()
+            if is_same and not (order.replace and len(self._goals) == 1):
+                return False
+        try:
+            has_record = Placement.read(self._store, key) is not None
+            if listed.placement and not has_record:
+                listed.placement.refuse_to_take_over()
+            if goal is None or goal.status is Status.COMPLETE or order.replace:
+                return True
+            if not (goal.turn_count or goal.open_turn) and (goal.last_reason or "").startswith(NOT_STARTED):
+                self._goals[key] = evolve(listed, order=evolve(order, objective=objective, replace=True))
+                return True
+            if not is_same or (listed.placement and not has_record and goal.turn_count):
+                other = "has another objective" if not is_same else "began with no worktree"
+                raise UnfinishedGoalError(f"The unfinished goal of this name {other}. Add --replace to drop it.")
+            refuse_changes(listed.supervisor, goal, order)
+        except GoalkitError as error:
+            raise GoalkitError(f"{key}: {error}") from error
+        return False
+
+    def _recall_usage_limit(self, key: str) -> None:
+        runtime = self._runtimes[key]
+        if (goal := runtime.goal) and goal.wake_at and goal.wake_at > time.time():
+            waits = [each.cause for each in entries_after(runtime, 0) if each.cause in (Cause.WAIT, Cause.LIMIT_WAIT)]
+            if waits[-1:] == [Cause.LIMIT_WAIT]:
+                self._limit.meet(key, goal.wake_at - time.time())
+
+    def _work_through(self) -> End:
+        while True:
+            if self._is_interrupted:
+                for key in filter(self._is_running, self._goals):
+                    with suppress(TransitionError):  # it has stopped, or has yet to be resumed
+                        self._runtimes[key].pause(reason=INTERRUPTED)
+            self._cap.enforce()
+            situation = Situation(
+                after={key: each.after for key, each in self._goals.items()},
+                stages={key: self._stage(key) for key in self._runtimes},
+                jobs=self._options.jobs,
+                is_interrupted=self._is_interrupted,
+                is_cap_spent=self._cap.is_spent,
+                is_at_usage_limit=bool(self._limit.seconds_left),
+            )
+            match move := next_move(situation):
+                case End():
+                    return move
+                case Launch(key):
+                    self._workers[key] = self._in_thread(self._work_on, key)
+                case _:
+                    time.sleep(POLL_SECONDS)
+
+    def _is_running(self, key: str) -> bool:
+        return key in self._workers and self._workers[key].is_alive()
+
+    def _stage(self, key: str) -> Stage:
+        """It is read from the store, so a goal that the user approves or resumes meanwhile counts as that."""
+        if self._is_running(key):
+            return Stage.RUNNING
+        if key in self.errors or (goal := self._runtimes[key].goal) is None:
+            return Stage.STOPPED
+        if goal.status is Status.COMPLETE:
+            if key not in self._saved:
+                self._save(key)
+            return Stage.STOPPED if key in self.errors else Stage.COMPLETE
+        can_go_on = key in self._goals and (
+            goal.status is Status.ACTIVE or was_interrupted(goal) or self._grant_for(key, goal)
+        )
+        return Stage.QUEUED if can_go_on else Stage.STOPPED
+
+    def _in_thread(self, work: Callable[[str], None], key: str) -> threading.Thread:
+        self._threads.append(thread := threading.Thread(target=work, args=[key], name=f"goalkit-{key}", daemon=True))
+        thread.start()
+        return thread
+
+    def _work_on(self, key: str) -> None:
+        listed, options, label = self._goals[key], self._options, NOT_STARTED
+        try:
+            if listed.placement:
+                listed.supervisor.display.started("setup")
+                bases = self._bases(listed)
+                placing.prepare(listed.runtime, listed.placement, self._head, bases, lambda new: self._set_up(key, new))
+                listed.supervisor.display.note("worktree", f"{listed.placement.path}, on {listed.placement.branch}")
+            label = INTERRUPTED
+            self._resume(key)
+            program = SharingProgram(listed.program, self._limit, self._cap.enforce)
+            order = evolve(listed.order, objective=None, replace=False, carries_on=True)
+            drive(listed.supervisor, program, options.store_target, order, fresh_sessions=options.fresh_sessions)
+        except Exception as error:  # one goal's trouble must not end the others
+            if not self._is_interrupted:
+                self.errors[key] = hide_secrets(str(error) if isinstance(error, GoalkitError | OSError) else repr(error))
+                if isinstance(error, ConflictError):  # another run is at work on it
+                    return
+                self._pause(key, f"{label} {self.errors[key]}")
+                if goal := listed.runtime.goal:
+                    listed.supervisor.display.stopped(goal)
+        self._save(key)
+        self._in_thread(options.on_stop, key)
+
+    def _bases(self, listed: ListedGoal) -> dict[str, str]:
+        """The commit of each goal that this one starts from. The user may have merged a branch, and deleted it."""
+        placements = {key: Placement.read(self._store, key) for key in listed.after}
+        return {key: each.worktree.tip or each.commit for key, each in placements.items() if each and each.commit}
+
+    def _set_up(self, key: str, placement: Placement) -> None:
+        supervisor = self._goals[key].supervisor
+        if setup := self._options.setup:
+            outcome = run_process(
+                setup.words,
+                output_bytes=_SETUP_OUTPUT_BYTES,
+                timeout_seconds=supervisor.requirements.turn_timeout_seconds,
+                cwd=placement.folder,
+                env={**os.environ, **dict(setup.variables)},
+                should_stop=lambda: self._is_interrupted,
+                on_output=supervisor.display.output,
+                redact=secret_hider(),
+            )
+            if not outcome.passed:
+                raise GoalkitError(f"--setup `{setup.name}` {outcome.ending}.\n{outcome.output}".rstrip())
+        ways = ways_into_the_checkout(
+            placement.worktree, placement.folder, supervisor.requirements, lambda: self._is_interrupted
+        )
+        if (cause := next(ways, None)) or self._is_interrupted:
+            raise GoalkitError(cause or INTERRUPTED)
+
+    def _resume(self, key: str) -> None:
+        runtime = self._goals[key].runtime
+        if (goal := runtime.goal) and was_interrupted(goal):
+            goal = runtime.resume(expect=goal.version)
+        if goal and (usd := self._grant_for(key, goal)):
+            budget = evolve(goal.grant, usd=usd)
+            runtime.set_budget(budget) if goal.status is Status.ACTIVE else runtime.resume(budget=budget)
+
+    def _grant_for(self, key: str, goal: Goal) -> float | None:
+        listed = self._goals[key]
+        return self._cap.grant_for(goal, listed.order.new_budget(listed.supervisor.requirements).usd)
+
+    def _save(self, key: str) -> None:
+        runtime = Runtime(self._store, key)
+        try:
+            is_complete = (goal := runtime.goal) is not None and goal.status is Status.COMPLETE
+            placing.save_work(runtime)
+        except (GoalkitError, OSError) as error:
+            self.errors.setdefault(key, f"Its work could not be committed. {error}")
+        else:
+            self._saved |= {key} if is_complete else set()
+
+    def _pause(self, key: str, reason: str) -> None:
+        """Give a goal that the same list will carry on a new reason."""
+        runtime = self._runtimes[key]
+        with suppress(TransitionError, ConflictError):  # it has stopped for a reason of its own
+            if (goal := runtime.goal) and was_interrupted(goal) and goal.last_reason != reason:
+                runtime.resume(expect=goal.version)
+            runtime.pause(reason=reason)
