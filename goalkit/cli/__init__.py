@@ -19,6 +19,7 @@ _MODULES = {
     "run": ("run",),
     "demo": ("demo",),
     "show": ("status", "log"),
+    "report": ("report",),
     "review": ("review", "approve", "reject"),
     "snapshots": ("diff", "restore"),
     "steer": ("pause", "resume", "edit", "clear"),

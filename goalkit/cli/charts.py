@@ -10,8 +10,7 @@ from attrs import frozen
 from goalkit.cli.terminal import inert
 
 BLUE, ORANGE, GREY = "#0b63b5", "#c45500", "#5f6368"
-_WIDTH, _HEIGHT = 640, 260
-_LEFT, _RIGHT, _TOP, _BOTTOM = 76, 620, 56, 214
+_HEIGHT, _TOP, _BOTTOM = 260, 56, 214
 
 
 @frozen
@@ -34,19 +33,20 @@ class Chart:
     categories: Sequence[str] = ()
 
 
-def as_svg(charts: Sequence[Chart]) -> str:
-    """The charts, one below another."""
-    box = f"0 0 {_WIDTH} {_HEIGHT * len(charts)}"
-    svg = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "viewBox": box, "role": "img"})
+def as_svg(charts: Sequence[Chart], *, width: int = 640, is_inline: bool = False) -> str:
+    """The charts, one below another. One that `is_inline` in a page has that page's background."""
+    svg = Element("svg", {"viewBox": f"0 0 {width} {_HEIGHT * len(charts)}", "role": "img"})
     svg.attrib |= {"font-family": "sans-serif", "font-size": "13"}
     _add(svg, "title", "; ".join(chart.title for chart in charts))
-    _add(svg, "rect", width="100%", height="100%", fill="white")
+    if not is_inline:
+        svg.set("xmlns", "http://www.w3.org/2000/svg")
+        _add(svg, "rect", width="100%", height="100%", fill="white")
     for number, chart in enumerate(charts):
-        _draw(_add(svg, "g", transform=f"translate(0 {number * _HEIGHT})"), chart)
+        _draw(_add(svg, "g", transform=f"translate(0 {number * _HEIGHT})"), chart, round(width * 0.12), width - 20)
     return tostring(svg, encoding="unicode")
 
 
-def _draw(group: Element, chart: Chart) -> None:
+def _draw(group: Element, chart: Chart, left: int, right: int) -> None:
     points = [point for series in chart.series for run in series.runs for point in run] or [(0, 0)]
     first, last = round(min(x for x, _ in points)), round(max(x for x, _ in points))
     highest = max(y for _, y in points) or 1
@@ -56,14 +56,14 @@ def _draw(group: Element, chart: Chart) -> None:
 
     def place(x: float, y: float) -> tuple[float, float]:
         across = (x - first + 0.5) / (last - first + 1)
-        return round(_LEFT + across * (_RIGHT - _LEFT), 1), round(_BOTTOM - y / y_ticks[-1] * (_BOTTOM - _TOP), 1)
+        return round(left + across * (right - left), 1), round(_BOTTOM - y / y_ticks[-1] * (_BOTTOM - _TOP), 1)
 
     _add(group, "text", chart.title, x=12, y=22, font_size=15, font_weight="bold")
-    _add(group, "text", chart.x_title, x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 36, text_anchor="middle", fill=GREY)
+    _add(group, "text", chart.x_title, x=(left + right) / 2, y=_BOTTOM + 36, text_anchor="middle", fill=GREY)
     for y in y_ticks:
         level = place(0, y)[1]
-        _add(group, "path", d=f"M{_LEFT} {level}H{_RIGHT}", stroke="#e0e0e0")
-        _add(group, "text", f"{y:,.10g}", x=_LEFT - 8, y=level + 4, text_anchor="end", fill=GREY)
+        _add(group, "path", d=f"M{left} {level}H{right}", stroke="#e0e0e0")
+        _add(group, "text", f"{y:,.10g}", x=left - 8, y=level + 4, text_anchor="end", fill=GREY)
     ticks = min(10, 60 // max(map(len, chart.categories), default=1) or 1)
     for x in range(first, last + 1, max(1, int(_round_step((last - first + 1) / ticks)))):
         label = chart.categories[x] if chart.categories else f"{x:,}"
@@ -71,13 +71,14 @@ def _draw(group: Element, chart: Chart) -> None:
     legend = _add(group, "text", x=12, y=42)
     for number, series in enumerate(each for each in chart.series if any(each.runs)):
         sign = {"line": "―", "dots": "●", "limit": "╌"}[series.style]
-        _add(legend, "tspan", f"{sign} {series.name}", fill=series.colour, dx=16 if number else 0)
+        if series.name:
+            _add(legend, "tspan", f"{sign} {series.name}", fill=series.colour, dx=16 if number else 0)
         opacity = round(max(0.25, len(series.runs) ** -0.4), 2)
         layer = _add(group, "g", stroke=series.colour, fill=series.colour, stroke_opacity=opacity, fill_opacity=opacity)
         for run in filter(None, series.runs):
             placed = [place(*point) for point in run]
             if series.style == "limit":
-                _add(layer, "path", d=f"M{_LEFT} {placed[0][1]}H{_RIGHT}", stroke_dasharray="5 4")
+                _add(layer, "path", d=f"M{left} {placed[0][1]}H{right}", stroke_dasharray="5 4")
             elif series.style == "line" and len(run) > 1:
                 _add(layer, "polyline", points=" ".join(f"{x},{y}" for x, y in placed), fill="none", stroke_width=2)
             else:

@@ -30,8 +30,8 @@ def split_command(flag: str, text: str) -> list[str]:
     return [*["env"] * bool(check.variables), *map("=".join, check.variables), *check.words]
 
 
-def check_from(flag: str, text: str, folder: Path) -> Check:
-    """A check that will run in `folder`."""
+def check_from(flag: str, text: str, folder: Path | None) -> Check:
+    """A check that will run in `folder`. That is None if it has yet to be made, so no program is looked for there."""
     check, bare = _split(flag, text, folder), _QUOTED.sub("_", text)
     if found := _PATTERN.search(bare) or _SUBSTITUTION.search(bare):
         raise _needs_a_shell(flag, found[0])
@@ -42,7 +42,7 @@ def check_from(flag: str, text: str, folder: Path) -> Check:
     return check
 
 
-def _split(flag: str, text: str, folder: Path) -> Check:
+def _split(flag: str, text: str, folder: Path | None) -> Check:
     if len(text) > _COMMAND_CHARS:
         raise UsageError(f"{flag} is longer than {_COMMAND_CHARS:,} characters. Put it in a script.")
     try:
@@ -55,11 +55,15 @@ def _split(flag: str, text: str, folder: Path) -> Check:
     variables, words = {name: value for name, _, value in assignments}, words[len(assignments) :]
     if not words:
         raise UsageError(f"{flag} is blank: give it a command.")
-    path = os.pathsep.join(str(folder / each) for each in os.get_exec_path({**os.environ, **variables}))
+    check, places = Check(tuple(words), tuple(variables.items())), os.get_exec_path({**os.environ, **variables})
+    if folder is None and not all(map(os.path.isabs, words[:1] if "/" in words[0] else places)):
+        return check
+    folder = folder or Path()
+    path = os.pathsep.join(str(folder / each) for each in places)
     if shutil.which(folder.absolute() / words[0] if "/" in words[0] else words[0], path=path) is None:
         problem = "is not an executable file" if "/" in words[0] else "was not found on PATH"
         raise UsageError(f"{flag}: {words[0]!r} {problem}.")
-    return Check(tuple(words), tuple(variables.items()))
+    return check
 
 
 def _needs_a_shell(flag: str, text: str) -> UsageError:

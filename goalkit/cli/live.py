@@ -48,13 +48,8 @@ class LiveDisplay(LineDisplay):
             redirect_stdout=False,
         )
         self.refresh()
-        try:
-            live.start()
-            with super().showing(goal):
-                yield
-        finally:
-            with _unless_hung_up():
-                live.stop()
+        with shown(live), super().showing(goal):
+            yield
 
     def refresh(self) -> None:
         super().refresh()
@@ -81,19 +76,13 @@ class LiveDisplay(LineDisplay):
         super().ended(role, output, ending)
 
     def line(self, label: str, text: str, style: str) -> None:
-        # A grid, so that a long line wraps under itself and not under its label.
-        row = Table.grid()
-        row.add_column(no_wrap=True)
-        row.add_column(overflow="fold")
-        row.add_row(Text(label, style=style), Text(terminal.visible(text.rstrip())))
-        with _unless_hung_up():
-            self._console.print(row)
+        print_labelled(self._console, label, text, style)
 
     def _footer(self) -> RenderableType:
         lines = self._hide(self._tail.decode(errors="replace")).rstrip().splitlines()[-_TAIL_LINES:]
-        tail = [_one_line(f"  | {line}", "dim") for line in lines]
+        tail = [one_line(f"  | {line}", "dim") for line in lines]
         frame = self._spinner.render(time.monotonic())
-        return Group(*tail, _one_line(f"{frame} {self._activity()} | {self._gauges} | Ctrl-C pauses", "cyan"))
+        return Group(*tail, one_line(f"{frame} {self._activity()} | {self._gauges} | Ctrl-C pauses", "cyan"))
 
     def _activity(self) -> str:
         if self._role:
@@ -102,7 +91,27 @@ class LiveDisplay(LineDisplay):
         return f"waiting {status.duration(wake_at - time.time())}" if wake_at else "between turns"
 
 
-def _one_line(text: str, style: str) -> Text:
+@contextmanager
+def shown(live: Live) -> Iterator[None]:
+    try:
+        live.start()
+        yield
+    finally:
+        with _unless_hung_up():
+            live.stop()
+
+
+def print_labelled(console: Console, label: str, text: str, style: str) -> None:
+    # A grid, so that a long line wraps under itself and not under its label.
+    row = Table.grid()
+    row.add_column(no_wrap=True)
+    row.add_column(overflow="fold")
+    row.add_row(Text(label, style=style), Text(terminal.visible(text.rstrip())))
+    with _unless_hung_up():
+        console.print(row)
+
+
+def one_line(text: str, style: str) -> Text:
     return Text(terminal.visible(text), style=style, no_wrap=True, overflow="crop")
 
 

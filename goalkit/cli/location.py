@@ -38,6 +38,7 @@ class GoalLocation:
     key: str
     flags: tuple[str, ...] = ()  # the --store and --key that the user typed
     folder: Path = field(factory=Path.cwd)
+    is_named: bool = False  # whether --key or the environment gave the key
 
     @classmethod
     def of(cls, arguments: argparse.Namespace, *, here: bool = False) -> Self:
@@ -49,6 +50,7 @@ class GoalLocation:
             given.get("store") or os.environ.get(STORE_VARIABLE, ""),
             key or DEFAULT_KEY,
             tuple(word for name, value in typed.items() for word in (f"--{name}", value)),
+            is_named=bool(key),
         )
         if location.store or here:
             return location
@@ -77,6 +79,37 @@ class GoalLocation:
     def name(self) -> str:
         """The store's name as it may be shown."""
         return shown(self.store) if self.store else os.path.relpath(self.target)
+
+    def with_key(self, key: str) -> Self:
+        """Another goal of the same store."""
+        flags = self.flags[:2] if self.flags[:1] == ("--store",) else ()
+        named = (f"--key={key}",) if key.startswith("-") else ("--key", key)
+        return evolve(self, key=key, flags=flags if key == DEFAULT_KEY else (*flags, *named))
+
+    def all_in(self, store: Store) -> list[Self]:
+        conversations = list_conversations(store, on_damaged=lambda key, error: terminal.complain(f"{key}: {error}"))
+        return [self.with_key(key) for key, goal in conversations if goal]
+
+    def meant(self, store: Store) -> list[Self]:
+        """This goal; or, if no key was given and there is no such goal, those that were run as a list."""
+        if self.is_named or Runtime(store, self.key).goal:
+            return [self]
+        from goalkit.supervise.status import LISTED_LOCK
+
+        if not any(store.folder_for(self.key, create=False).parent.glob(f"*/{LISTED_LOCK}")):
+            return [self]
+        folders = ((each, store.folder_for(each.key, create=False)) for each in self.all_in(store))
+        return [each for each, folder in folders if (folder / LISTED_LOCK).exists()] or [self]
+
+    def the_one(self, store: Store) -> Self:
+        """The goal that is meant, for a command that acts on one, with the folder in which it works."""
+        from goalkit.overnight.placement import Placement
+
+        location, *others = meant = self.meant(store)
+        if others:
+            raise GoalkitError(f"Name the goal with --key: {', '.join(each.key for each in meant)}.")
+        placement = Placement.read(store, location.key)
+        return evolve(location, store=self.target, folder=placement.folder) if placement else location
 
     def command(self, words: str) -> str:
         """A command on this goal, as the user would type it."""

@@ -5,20 +5,24 @@ The lines come from the journal, so they also show what the agent and other term
 
 import logging
 import sys
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from goalkit import Cause, Goal, JournalEntry, Runtime, Status
 from goalkit.cli import terminal
-from goalkit.cli.journal import entries_after, last_seq
 from goalkit.core.text import clip
 from goalkit.secrets import secret_hider
 from goalkit.supervise import status
-from goalkit.supervise.display import Display
+from goalkit.supervise.display import GOAL_THREAD, Display
+from goalkit.supervise.journal import entries_after, last_seq
+from goalkit.tools.reports import entry_json
 
 _SHOWN_LINES = 6
 _OBJECTIVE_BYTES = 16_000
 _SHOWN_LINE_CHARS = 400
+_PRINTING = threading.Lock()  # several goals print from threads of their own
 
 # The label and the colour of each cause that gets a line. `stopped` reports a stop.
 _LINES = {
@@ -48,14 +52,16 @@ def display_for(runtime: Runtime, flags: Sequence[str] = ()) -> Display:
 
 
 class LineDisplay(Display):
-    def __init__(self, runtime: Runtime, flags: Sequence[str]) -> None:
-        self._runtime, self._flags = runtime, flags
+    """`prefix` begins each line, to tell the goals of one run apart."""
+
+    def __init__(self, runtime: Runtime, flags: Sequence[str], prefix: str = "") -> None:
+        self._runtime, self._flags, self._prefix = runtime, flags, prefix
         self._seq: int | None = None
         self._hide = secret_hider()
 
     @contextmanager
     def showing(self, goal: Goal) -> Iterator[None]:
-        self._seq = last_seq(self._runtime)
+        self._seq = last_seq(self._runtime) if self._seq is None else self._seq
         self.line("Goal: ", clip(goal.objective, _OBJECTIVE_BYTES), "bold")
         if goal.wake_at is not None:
             self._item("waits", f"until {status.moment(goal.wake_at)}", "cyan")
@@ -112,8 +118,8 @@ class LineDisplay(Display):
 
     def line(self, label: str, text: str, style: str) -> None:
         # The work goes on, and the exit code tells, even if no one can read about it any more.
-        with suppress(OSError):
-            terminal.say(status.labelled(label, text))
+        with suppress(OSError), _PRINTING:
+            terminal.say(self._prefix + status.labelled(label, text).replace("\n", f"\n{self._prefix}"))
 
     def _show_entry(self, entry: JournalEntry) -> None:
         if entry.cause in _LINES:
@@ -138,13 +144,56 @@ class LineDisplay(Display):
         self.line(f"  {label:<10} ", self._hide(text), style)
 
 
+class JsonDisplay(LineDisplay):
+    """A line of JSON for each entry of the journal, and for each thing that only a display is told."""
+
+    def __init__(self, runtime: Runtime, flags: Sequence[str]) -> None:
+        super().__init__(runtime, flags)
+        self._seq = last_seq(runtime)
+
+    def began_turn(self, *, hand_off: bool) -> None:
+        self.refresh()
+
+    def action(self, kind: str, text: str, *, failed: bool = False) -> None:
+        self._event("action", kind=kind, detail=self._hide(text), failed=failed)
+
+    def changed(self, lines: Sequence[str]) -> None:
+        self._event("changed", detail="\n".join(lines))
+
+    def note(self, label: str, text: str) -> None:
+        self._event("note", kind=label, detail=self._hide(text))
+
+    def warning(self, text: str) -> None:
+        self._event("warning", detail=self._hide(text))
+
+    def ended(self, role: str, output: str, ending: str = "") -> None:
+        self.refresh()
+        self._event("ended", kind=role, detail=ending.rstrip(), output=self._hide(output))
+
+    def stopped(self, goal: Goal) -> None:
+        self.refresh()
+        self._event("stopped", goal=status.status_json(self._runtime, self._flags, is_for_user=True))
+
+    def line(self, label: str, text: str, style: str) -> None:
+        """What is only for a person is left out."""
+
+    def _show_entry(self, entry: JournalEntry) -> None:
+        self._event(entry.cause, **entry_json(entry))
+
+    def _event(self, name: str, **fields: object) -> None:
+        with suppress(OSError), _PRINTING:
+            terminal.say_json({"key": self._runtime.key, "event": name, "at": time.time(), **fields})
+
+
 class _WarningHandler(logging.Handler):
     def __init__(self, display: Display) -> None:
         super().__init__(logging.WARNING)
-        self._display = display
+        self._display, self._thread = display, threading.get_ident()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._display.warning(record.getMessage())
+        is_another_goals = record.thread != self._thread and (record.threadName or "").startswith(GOAL_THREAD)
+        if not is_another_goals:
+            self._display.warning(record.getMessage())
 
 
 def _last_lines(text: str) -> str:

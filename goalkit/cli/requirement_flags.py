@@ -22,7 +22,7 @@ _MODEL_JUDGE_SECONDS = 300
 _AGENT_JUDGE_SECONDS = 900
 
 
-def add_requirement_flags(parser: Parser) -> None:
+def add_requirement_flags(parser: Parser, *, several_files: bool = False) -> None:
     add = parser.add_argument_group("when the goal is met").add_argument
     check_help = "fails now, and passes when the objective is met; can be repeated"
     add("--check", action="append", default=[], metavar="COMMAND", help=check_help)
@@ -33,7 +33,12 @@ def add_requirement_flags(parser: Parser) -> None:
     add("--passes", type=_passes, default=LEAST_PASSES, metavar="N", help=passes_help)
     junit_help = "the JUnit report that a check writes, for a runner that goalkit does not know; can be repeated"
     add("--junit", type=not_blank, action="append", default=[], metavar="PATH", help=junit_help)
-    add("--file", type=not_blank, metavar="FILE", help="a TOML file with the objective, the budget and criteria")
+    file_help = "a TOML file with the objective, the budget and criteria"
+    if several_files:
+        file_help += "; repeat it for several goals"
+        add("--file", type=not_blank, action="append", default=[], dest="files", metavar="FILE", help=file_help)
+    else:
+        add("--file", type=not_blank, metavar="FILE", help=file_help)
     guard_help = "any change to these files needs your approval; can be repeated"
     add("--guard", type=not_blank, action="append", default=[], metavar="GLOB", help=guard_help)
     mode_help = "what changed tests do to a finish (default: review, in which the original tests decide, or else you)"
@@ -59,10 +64,13 @@ def add_requirement_flags(parser: Parser) -> None:
 
 
 def requirements_from(
-    arguments: argparse.Namespace, *, folder: Path = Path(), agent: str | None = None
+    arguments: argparse.Namespace, *, folder: Path = Path(), agent: str | None = None, is_there: bool = True
 ) -> Requirements:
-    """The requirements for work in `folder`. `agent` is the coding agent that does it, if goalkit knows that."""
-    file = _goal_file(arguments.file)
+    """The requirements for work in `folder`. `agent` is the coding agent that does it, if goalkit knows that.
+
+    Unless the folder `is_there` already, a check's program may be one that will be put into it.
+    """
+    file, made = _goal_file(arguments.file), folder if is_there else None
     tables = file.criteria if file else {}
     if not (arguments.check or arguments.judge is not None or tables):
         raise UsageError(
@@ -87,7 +95,7 @@ def requirements_from(
 
     def criterion(table: CriterionTable) -> Criterion:
         if table.check is not None:
-            return Criterion(table.text, check=check_from(f"{table.key}.check", table.check, folder))
+            return Criterion(table.text, check=check_from(f"{table.key}.check", table.check, made))
         name = arguments.judge if table.judge is True else table.judge
         if name is None:
             raise UsageError(f'{table.key}.judge names no model. Write judge = "MODEL", or give --judge MODEL.')
@@ -95,8 +103,8 @@ def requirements_from(
 
     held_out: Sequence[str] = [*(file.held_out if file else ()), *arguments.held_out]
     return Requirements(
-        checks=[check_from("--check", text, folder) for text in arguments.check],
-        held_out=[check_from("--held-out", text, folder) for text in held_out],
+        checks=[check_from("--check", text, made) for text in arguments.check],
+        held_out=[check_from("--held-out", text, made) for text in held_out],
         judge=None if arguments.judge is None else judge_named(arguments.judge),
         default_judge=_agent_judge(agent, arguments, folder) if agent else None,
         criteria={name: criterion(table) for name, table in tables.items()},

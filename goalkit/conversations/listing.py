@@ -61,7 +61,8 @@ def sum_usage(
 ) -> Usage:
     """What the goals under `prefix` spent from `since` on, and before `until`, on agents, verifiers and checkpointers.
 
-    It comes from an index, so no conversation is loaded. A conversation that has been deleted no longer counts.
+    It comes from an index, so no conversation is loaded. A pruned conversation still counts, and so does a deleted
+    one, under the part of its key up to the last slash.
     """
     start = 0.0 if since is None else _epoch_seconds(since, "since")
     end = _LATEST_TIME if until is None else _epoch_seconds(until, "until")
@@ -88,6 +89,7 @@ def prune_conversations(
     prefix: str = "",
     dry_run: bool = False,
     on_damaged: OnDamaged | None = None,
+    may_delete: Callable[[str], bool] = lambda key: True,
 ) -> Iterator[tuple[str, Goal | None]]:
     """Delete the old conversations whose goals are complete or cleared, and yield each one once it is gone.
 
@@ -101,7 +103,7 @@ def prune_conversations(
             is_wanted = goal.status == (status or Status.COMPLETE)
         else:
             is_wanted = status == NO_GOAL or (stored is not None and stored.state.past_goals > 0)
-        if is_damaged or not is_wanted:
+        if is_damaged or not is_wanted or not may_delete(key):
             continue
         if dry_run:
             yield key, goal

@@ -24,7 +24,7 @@ def ways_into_the_checkout(
 ) -> Iterator[str]:
     """Each cause, with its cure. `folder` is where the checks run. The costly looks come last."""
     checkout = worktree.checkout
-    titles = {check: "a held-out check" for check in requirements.held_out}
+    titles = dict.fromkeys(requirements.held_out, "a held-out check")
     titles |= {check: f"the check `{check.name}`" for check in requirements.all_checks}
     for check, title in titles.items():
         for place in _places_that_name(checkout, check, folder):
@@ -62,7 +62,9 @@ def _places_that_name(checkout: Path, check: Check, folder: Path) -> Iterator[st
         start = r"(?:\.\./|/)" if place == "it names" else "/"
         paths = re.findall(rf"(?<![\w./-])(?:{re.escape(str(checkout))}|{start})[^\s'\"`:;,()<>|&\0]*", text)
         for path in {*paths}:
-            if Path(os.path.realpath(folder / path)).is_relative_to(checkout) and not _is_a_tool(folder / path, checkout):
+            if Path(os.path.realpath(folder / path)).is_relative_to(checkout) and not _is_a_tool(
+                folder / path, checkout
+            ):
                 yield f"{place}: {path}"
 
 

@@ -104,10 +104,14 @@ class Placement:
             raise GoalkitError(f"{self.path} is in the way of the worktree. Move it, or give the goal another name.")
 
 
-def work_folder(store: Store, key: str, usual: Path) -> Path:
-    """The folder in which the goal's agent works. `usual` is the one in which `run` was typed."""
-    placement = Placement.read(store, key)
-    return placement.folder if placement else usual
+def is_placed(runtime: Runtime, wanted: Placement | None, *, is_replaced: bool) -> bool:
+    """Whether the goal has a record. It refuses a run that would carry the goal on anywhere else."""
+    kept = Placement.read(runtime.store, runtime.key)
+    if kept and wanted is None and runtime.goal and not is_replaced:
+        raise GoalkitError(f"This goal works on the branch {kept.branch}. Add --worktree.")
+    if kept and wanted and kept.folder != wanted.folder:
+        raise GoalkitError(f"This goal was begun in {Path(kept.checkout, kept.subfolder)}, and works in {kept.path}.")
+    return kept is not None
 
 
 def forget(runtime: Runtime) -> None:
@@ -181,6 +185,13 @@ def release(store: Store, key: str, *, dry_run: bool = False) -> None:
         )
     if not dry_run:
         _emptied(Runtime(store, key), placement)
+
+
+def give_up(store: Store, key: str, *, dry_run: bool = False) -> None:
+    """Call this before a conversation is deleted, so that its worktree is not left behind with no owner."""
+    if (store.folder_for(key, create=False) / _RECORD).exists():
+        with claimed(store, key):
+            release(store, key, dry_run=dry_run)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ Every goal is stored at the start, and is paused while it is queued. So the othe
 list carries all of them on.
 """
 
-import glob
 import os
 import threading
 import time
@@ -23,13 +22,14 @@ from goalkit.overnight.placement import Placement
 from goalkit.overnight.plan import End, Launch, Situation, Stage, next_move
 from goalkit.overnight.sharing import CostCap, SharingProgram, UsageLimit
 from goalkit.process.running import POLL_SECONDS, run_process
-from goalkit.runtime.following import entries_after
 from goalkit.runtime.sync import Runtime
 from goalkit.secrets import hide_secrets, secret_hider
 from goalkit.stores.base import Store
+from goalkit.supervise.display import GOAL_THREAD
 from goalkit.supervise.driving import drive
+from goalkit.supervise.journal import entries_after
 from goalkit.supervise.program import Program
-from goalkit.supervise.requirements import Check, Requirements
+from goalkit.supervise.requirements import Check
 from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
 from goalkit.supervise.steering import GoalOrder, UnfinishedGoalError, refuse_changes, start
 from goalkit.supervise.supervisor import Supervisor
@@ -70,12 +70,6 @@ class RunOptions:
     on_stop: Callable[[str], None]
 
 
-def guarding_goal_files(requirements: Requirements, files: Sequence[Path], folder: Path) -> Requirements:
-    """A goal guards its own file where it lies. This adds all of the list's, as they lie in the agent's folder."""
-    globs = [glob.escape(os.path.relpath(file, folder)) for file in files]
-    return evolve(requirements, guard_globs=[*requirements.guard_globs, *globs])
-
-
 class GoalListRun:
     """After `run`, `errors` has what went wrong with each goal that could not be worked on."""
 
@@ -111,6 +105,15 @@ class GoalListRun:
                 self._recall_usage_limit(key)
             yield
 
+    def work_left_behind(self) -> list[str]:
+        """The checkout's uncommitted files, if a worktree is yet to be made. The goal files are read where they lie."""
+        new = (each.placement for key, each in self._goals.items() if not Placement.read(self._store, key))
+        if (placement := next(filter(None, new), None)) is None:
+            return []
+        files = {file.path.resolve() for each in self._goals.values() if (file := each.supervisor.requirements.file)}
+        checkout = Path(placement.checkout)
+        return [name for name in worktrees.uncommitted_in(checkout) if checkout / name not in files]
+
     def run(self) -> None:
         """Work until nothing can start. Ctrl-C pauses the goals that are running."""
         try:
@@ -135,15 +138,17 @@ class GoalListRun:
         requirements, order = listed.supervisor.requirements, listed.order
         objective = hide_secrets(order.objective_with(requirements) or (goal.objective if goal else "")).strip()
         is_same = goal is not None and objective == goal.objective.strip()
-        if goal and goal.status is Status.COMPLETE:
+        is_complete = goal is not None and goal.status is Status.COMPLETE
+        if goal and is_complete:
             is_same = is_same and goal.criteria.keys() == requirements.criteria.keys()
-            if is_same and not (order.replace and len(self._goals) == 1):
-                return False
+            is_same = is_same and not (order.replace and len(self._goals) == 1)
         try:
-            has_record = Placement.read(self._store, key) is not None
+            has_record = placing.is_placed(listed.runtime, listed.placement, is_replaced=is_complete and not is_same)
+            if is_complete and is_same:
+                return False
             if listed.placement and not has_record:
                 listed.placement.refuse_to_take_over()
-            if goal is None or goal.status is Status.COMPLETE or order.replace:
+            if goal is None or is_complete or order.replace:
                 return True
             if not (goal.turn_count or goal.open_turn) and (goal.last_reason or "").startswith(NOT_STARTED):
                 self._goals[key] = evolve(listed, order=evolve(order, objective=objective, replace=True))
@@ -205,7 +210,7 @@ class GoalListRun:
         return Stage.QUEUED if can_go_on else Stage.STOPPED
 
     def _in_thread(self, work: Callable[[str], None], key: str) -> threading.Thread:
-        self._threads.append(thread := threading.Thread(target=work, args=[key], name=f"goalkit-{key}", daemon=True))
+        self._threads.append(thread := threading.Thread(target=work, args=[key], name=GOAL_THREAD + key, daemon=True))
         thread.start()
         return thread
 
@@ -220,11 +225,13 @@ class GoalListRun:
             label = INTERRUPTED
             self._resume(key)
             program = SharingProgram(listed.program, self._limit, self._cap.enforce)
-            order = evolve(listed.order, objective=None, replace=False, carries_on=True)
+            order = evolve(listed.order, replace=False)
             drive(listed.supervisor, program, options.store_target, order, fresh_sessions=options.fresh_sessions)
         except Exception as error:  # one goal's trouble must not end the others
             if not self._is_interrupted:
-                self.errors[key] = hide_secrets(str(error) if isinstance(error, GoalkitError | OSError) else repr(error))
+                self.errors[key] = hide_secrets(
+                    str(error) if isinstance(error, GoalkitError | OSError) else repr(error)
+                )
                 if isinstance(error, ConflictError):  # another run is at work on it
                     return
                 self._pause(key, f"{label} {self.errors[key]}")

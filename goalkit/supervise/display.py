@@ -7,6 +7,8 @@ from goalkit.core.goal import Goal
 
 # The role of a check that runs before the first turn.
 FIRST_RUN = "at start"
+# Where several goals run side by side, the name of each one's thread begins so.
+GOAL_THREAD = "goalkit-goal-"
 
 
 class Display:

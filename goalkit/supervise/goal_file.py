@@ -31,7 +31,10 @@ class CriterionTable:
 
 @frozen
 class GoalFile:
-    """`objective` may be left to the command line. `budget` is None if the file sets none."""
+    """`objective` may be left to the command line. `budget` is None if the file sets none.
+
+    `after` has the keys of the goals that must be complete before this one starts.
+    """
 
     path: Path
     objective: str | None
@@ -40,6 +43,7 @@ class GoalFile:
     guard: Sequence[str]
     held_out: Sequence[str]
     trust_check: bool
+    after: Sequence[str] = ()
 
 
 def read_goal_file(path: Path) -> GoalFile:
@@ -61,7 +65,7 @@ def read_goal_file(path: Path) -> GoalFile:
 
 
 def _goal_file(path: Path, document: dict[str, Any]) -> GoalFile:
-    _table(document, "", ("objective", "budget", "criteria", "guard", "held_out", "trust_check"))
+    _table(document, "", ("objective", "budget", "criteria", "guard", "held_out", "trust_check", "after"))
     criteria = _table(document.get("criteria", {}), "criteria")
     return GoalFile(
         path,
@@ -71,6 +75,7 @@ def _goal_file(path: Path, document: dict[str, Any]) -> GoalFile:
         _texts(document.get("guard", []), "guard", example="data/*.csv"),
         _texts(document.get("held_out", []), "held_out", example="pytest -q ../hidden"),
         _switch(document.get("trust_check", False), "trust_check"),
+        _texts(document.get("after", []), "after", example="schema"),
     )
 
 

@@ -13,9 +13,13 @@ from goalkit.core.goal import Goal, Status
 from goalkit.core.text import clip
 from goalkit.runtime.attachments import attachment
 from goalkit.runtime.sync import Runtime
-from goalkit.supervise.ledger import PROGRESS, WARNINGS, Progress
-from goalkit.supervise.rules.starting import was_interrupted
+from goalkit.supervise.ledger import PROGRESS, WARNINGS, Progress, Proof
+from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
 from goalkit.supervise.rules.turns import setback
+from goalkit.tools.reports import Json, goal_json
+
+# In the folder of a goal that was run as one of a list.
+LISTED_LOCK = "list.lock"
 
 _FINDING_BYTES = 600
 _NAMED = 20
@@ -29,6 +33,31 @@ _BUDGET_FLAGS: dict[LimitKind | None, str] = {
 def status_name(goal: Goal) -> str:
     kind = goal.limit_kind or goal.pause_kind or (goal.blocker and goal.blocker.blocker_kind)
     return f"{goal.status} ({kind})" if kind else goal.status
+
+
+def outcome(goal: Goal) -> str:
+    """The status in a person's words."""
+    if was_interrupted(goal):
+        return (NOT_STARTED if (goal.last_reason or "").startswith(NOT_STARTED) else INTERRUPTED)[:-1].lower()
+    return "awaiting review" if goal.review else status_name(goal)
+
+
+def status_json(runtime: Runtime, flags: Sequence[str], *, is_for_user: bool) -> Json | None:
+    """What a held-out check printed is for the user alone."""
+    goal, progress = runtime.goal, PROGRESS.read(runtime)
+    held_out = {"heldOut": progress.held_out} if progress and progress.held_out and is_for_user else {}
+    return goal and {**goal_json(goal), "warnings": warnings_of(runtime, flags), **held_out}
+
+
+def proof_summary(proof: Proof) -> str:
+    tests, fixed = len(proof.fixed_tests), " and ".join(f"`{check}`" for check in proof.fixed_checks)
+    parts = [
+        fixed and f"{fixed} went from failing to passing" + f" ({tests:,} test{'s' * (tests > 1)})" * bool(tests),
+        "the checks were trusted" * (proof.trusted_checks and not fixed),
+        proof.judge and f"{proof.judge} accepted",
+        "a person approved" * proof.needs_person,
+    ]
+    return f"{'; '.join(filter(None, parts))}, on the tree of turn {proof.turn}"
 
 
 def usage(goal: Goal, *, is_subscription: bool = False) -> str:
@@ -88,6 +117,8 @@ def next_step(runtime: Runtime, flags: Sequence[str] = ()) -> str:
     if attachment(runtime.store, runtime.key, "hook") is not None:
         return _next_step_under_hooks(goal, flags)
     carry_on = f"{command('run', flags)} with the same agent and checks"
+    if (runtime.store.folder_for(runtime.key, create=False) / LISTED_LOCK).exists():
+        carry_on = "the same `goalkit run` line"
     if goal.approvals:
         which = " --review ID" * (len(goal.approvals) > 1)
         approve, reject = command(f"approve{which}", flags), command(f"reject -m TEXT{which}", flags)

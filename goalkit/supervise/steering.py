@@ -65,9 +65,7 @@ def start(supervisor: "Supervisor", order: GoalOrder) -> Goal:
         raise UnfinishedGoalError(f"There is an unfinished goal ({goal.status}): {goal.objective[:200]!r}.")
     if goal.status is Status.COMPLETE:
         return goal
-    _refuse_other_criteria(goal, baseline := supervisor.kept_baseline(), requirements)
-    if not order.confirmed:
-        _refuse_other_terms(baseline, requirements)
+    refuse_changes(supervisor, goal, order)
     if how is Start.RESUME:
         goal = runtime.resume(expect=goal.version, by=order.by)
     # Only flags change the budget of a goal that is carried on. The agent could have written to the file.
@@ -94,6 +92,13 @@ def resume(
     if goal.status is not Status.ACTIVE or goal.wake_at is not None:
         return runtime.resume(budget=budget, by=by)
     return runtime.set_budget(budget, by=by) if budget else goal
+
+
+def refuse_changes(supervisor: "Supervisor", goal: Goal, order: GoalOrder) -> None:
+    """Raise if the run would carry the goal on with other criteria or, unless that is confirmed, on other terms."""
+    _refuse_other_criteria(goal, baseline := supervisor.kept_baseline(), supervisor.requirements)
+    if not order.confirmed:
+        _refuse_other_terms(baseline, supervisor.requirements)
 
 
 def _refuse_other_criteria(goal: Goal, baseline: Baseline, requirements: Requirements) -> None:

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -45,7 +45,8 @@ def branch_in_the_way(checkout: Path, branch: str) -> str | None:
 
 
 def uncommitted_in(checkout: Path) -> list[str]:
-    return [line[3:] for line in _names(git.ask(checkout, "status", "--porcelain", "-z", "--no-renames"))]
+    listing = git.ask(checkout, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    return [line[3:] for line in _names(listing)]
 
 
 @frozen

@@ -15,6 +15,7 @@ from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, count
+from goalkit.overnight.placement import give_up
 from goalkit.supervise.status import status_name
 from goalkit.tools.reports import goal_json
 
@@ -88,6 +89,7 @@ def _delete(arguments: argparse.Namespace) -> int:
         raise UsageError("A delete cannot be undone, so name the conversation with --key. `goalkit list` shows them.")
     location = GoalLocation.of(arguments)
     with location.open() as store:
+        give_up(store, location.key)
         if not goalkit.delete_conversation(store, location.key):
             raise GoalkitError(f"There is no conversation {location.key!r} in {location.name}.")
     terminal.say(f"Deleted {location.key!r}.")

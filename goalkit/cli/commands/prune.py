@@ -3,12 +3,13 @@
 import argparse
 import time
 
-from goalkit import Goal, Status, StoreError
+from goalkit import Goal, GoalkitError, Status, Store, StoreError
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, duration_seconds
 from goalkit.conversations.listing import NO_GOAL, prune_conversations
+from goalkit.overnight.placement import give_up
 from goalkit.supervise.status import status_name
 
 
@@ -46,11 +47,21 @@ def _prune(arguments: argparse.Namespace) -> int:
             prefix=arguments.prefix,
             dry_run=arguments.dry_run,
             on_damaged=_report_damage,
+            may_delete=lambda key: _lets_go(store, key, dry_run=arguments.dry_run),
         ):
             count += 1
             terminal.say(f"{verb} {key!r} ({_status(goal)}).")
     terminal.say(f"{verb} {count:,} conversation{'' if count == 1 else 's'} in {location.name}.")
     return Exit.OK
+
+
+def _lets_go(store: Store, key: str, *, dry_run: bool) -> bool:
+    try:
+        give_up(store, key, dry_run=dry_run)
+    except GoalkitError as error:
+        terminal.complain(f"{key!r} was kept. {error}")
+        return False
+    return True
 
 
 def _status(goal: Goal | None) -> str:

@@ -2,12 +2,15 @@
 
 import argparse
 
-from goalkit import Status
+from attrs import evolve
+
+from goalkit import Runtime, Status
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_author_flag, add_command, author, not_blank
 from goalkit.core.text import clip
+from goalkit.overnight.placement import save_work
 from goalkit.supervise import status
 from goalkit.supervise.review import changes_to_review, decide
 from goalkit.workspace.describing import first_lines
@@ -33,14 +36,24 @@ def register(commands: Commands) -> None:
 
 def _review(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
-    with location.runtime(read_only=True) as runtime:
-        if (goal := runtime.goal) is None:
-            raise location.no_goal()
-        if goal.review is None:
-            terminal.say(f"No finish awaits your review: the goal is {status.status_name(goal)}.")
-            return Exit.OK
-        changes = changes_to_review(runtime, location.folder, location.flags)
-        warnings = status.unsaid(status.warnings_of(runtime, location.flags), goal)
+    with location.open(read_only=True) as store:
+        meant = location.meant(store)
+        awaiting = [each for each in meant if (goal := Runtime(store, each.key).goal) and goal.review]
+        if not awaiting and len(meant) > 1:
+            terminal.say("No finish awaits your review.")
+        else:
+            named = (evolve(each, is_named=True).the_one(store) for each in awaiting or meant)
+            terminal.say("\n\n\n".join(_review_of(Runtime(store, each.key), each) for each in named))
+    return Exit.OK
+
+
+def _review_of(runtime: Runtime, location: GoalLocation) -> str:
+    if (goal := runtime.goal) is None:
+        raise location.no_goal()
+    if goal.review is None:
+        return f"No finish awaits your review: the goal is {status.status_name(goal)}."
+    changes = changes_to_review(runtime, location.folder, location.flags)
+    warnings = status.unsaid(status.warnings_of(runtime, location.flags), goal)
     approve, reject = (
         location.command(f"{words} --review {goal.review.id}") for words in ("approve", "reject -m TEXT")
     )
@@ -51,8 +64,7 @@ def _review(arguments: argparse.Namespace) -> int:
         status.labelled("Warnings:  ", "\n".join(first_lines(warnings, _WARNINGS_BYTES))) if warnings else "",
         f"To finish, {approve}. To send the work back, {reject}.",
     ]
-    terminal.say("\n\n".join(filter(None, parts)))
-    return Exit.OK
+    return "\n\n".join(filter(None, parts))
 
 
 def _approve(arguments: argparse.Namespace) -> int:
@@ -65,8 +77,9 @@ def _reject(arguments: argparse.Namespace) -> int:
 
 def _decide(arguments: argparse.Namespace, *, accepted: bool) -> int:
     location = GoalLocation.of(arguments)
-    with location.runtime() as runtime:
-        if runtime.goal is None:
+    with location.open() as store:
+        location = location.the_one(store)
+        if (runtime := Runtime(store, location.key)).goal is None:
             raise location.no_goal()
         goal = decide(
             runtime,
@@ -78,6 +91,8 @@ def _decide(arguments: argparse.Namespace, *, accepted: bool) -> int:
             store_file=location.file,
             flags=location.flags,
         )
+        if goal.status is Status.COMPLETE:
+            save_work(runtime)
         advice = status.next_step(runtime, location.flags)
     now = "" if goal.status is Status.ACTIVE else f" The goal is {status.status_name(goal)}."
     terminal.say(f"{'Approved' if accepted else 'Rejected'}.{now} {advice}".rstrip())

@@ -1,34 +1,46 @@
-"""`run`: start a goal, or carry one on."""
+"""`run`: start a goal or several, or carry them on."""
 
 import argparse
 import re
-from contextlib import suppress
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from attrs import evolve
 
-from goalkit import GoalkitError, Limits, Runtime, open_store
+from goalkit import ConflictError, GoalkitError, Runtime, Status, Store
 from goalkit.cli import terminal
-from goalkit.cli.exits import UsageError, exit_for
-from goalkit.cli.location import GoalLocation
+from goalkit.cli.commandline import check_from, split_command
+from goalkit.cli.commands.report import add_to_step_summary
+from goalkit.cli.exits import Exit, UsageError, exit_for
+from goalkit.cli.goal_list import AskedGoal, asked_goals
+from goalkit.cli.location import DEFAULT_KEY, GoalLocation
 from goalkit.cli.options import (
     Commands,
     add_author_flag,
     add_budget_flags,
     add_command,
-    author,
-    budget_flags,
+    count,
     duration_seconds,
     not_blank,
 )
 from goalkit.cli.program_flags import add_program_flags, program_from
-from goalkit.cli.progress import display_for
-from goalkit.cli.requirement_flags import add_requirement_flags, limits_from, requirements_from
+from goalkit.cli.progress import JsonDisplay, LineDisplay, display_for
+from goalkit.cli.requirement_flags import add_requirement_flags, limits_from
+from goalkit.overnight import placement as placing
+from goalkit.overnight.announcing import announce
+from goalkit.overnight.plan import fault_in_order
+from goalkit.overnight.running import GoalListRun, ListedGoal, RunOptions
 from goalkit.stores.targets import MEMORY
+from goalkit.supervise import status
+from goalkit.supervise.display import Display
+from goalkit.supervise.driving import drive
 from goalkit.supervise.plain import PlainProgram
 from goalkit.supervise.program import LIMIT_WAIT_SECONDS, Program
-from goalkit.supervise.requirements import Requirements
 from goalkit.supervise.status import duration, next_step
-from goalkit.supervise.steering import GoalOrder, NoGoalError, UnfinishedGoalError
+from goalkit.supervise.steering import NoGoalError, UnfinishedGoalError
+from goalkit.supervise.supervisor import Supervisor
+from goalkit.workspace.describing import first_lines
 
 
 def register(commands: Commands) -> None:
@@ -42,8 +54,15 @@ def register(commands: Commands) -> None:
     parser.add_argument("--fresh-session", action="store_true", help=fresh_help)
     add_author_flag(parser)
     add_program_flags(parser)
-    add_requirement_flags(parser)
+    add_requirement_flags(parser, several_files=True)
     add_budget_flags(parser)
+
+    add = parser.add_argument_group("leaving it to run (--max-cost is for all the goals together)").add_argument
+    add("--worktree", action="store_true", help="give each goal a git worktree, and commit its work to goalkit/KEY")
+    add("--jobs", type=count, default=1, metavar="N", help="work on this many goals at once; needs --worktree")
+    add("--setup", metavar="COMMAND", help="prepare each new worktree, as with `npm ci`")
+    add("--on-stop", metavar="COMMAND", help="run when a goal stops, with `status --json` on its standard input")
+    add("--json", action="store_true", help="print one line of JSON for each event")
 
     add = parser.add_argument_group("the provider's usage limits, which are waited out").add_argument
     wait_help = f"how long to wait if the agent names no reset time (default: {duration(LIMIT_WAIT_SECONDS)})"
@@ -52,68 +71,122 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    # Imported here, so that the commands which an agent calls many times a turn start quickly.
-    from goalkit.supervise.driving import drive
-    from goalkit.supervise.supervisor import Supervisor
-
-    location = GoalLocation.of(arguments, here=arguments.objective is not None or arguments.file is not None)
-    program, limits = _program(arguments), limits_from(arguments)
-    requirements = requirements_from(arguments, folder=location.folder, agent=arguments.preset)
-    order = _order(arguments, requirements, location.key, limits)
+    location = GoalLocation.of(arguments, here=arguments.objective is not None or bool(arguments.files))
+    program, goals = _program(arguments), asked_goals(arguments, location)
+    arguments.on_stop = arguments.on_stop is not None and split_command("--on-stop", arguments.on_stop)
+    arguments.setup = None if arguments.setup is None else check_from("--setup", arguments.setup, None)
+    if order := {each.location.key: each.after for each in goals if each.after or len(goals) > 1}:
+        with location.open(read_only=True) as store:
+            earlier = [key for keys in order.values() for key in keys if Runtime(store, key).goal]
+        if fault := fault_in_order(order, earlier):
+            raise UsageError(fault)
     if location.store == MEMORY:
         terminal.complain("warning: nothing is kept, and `goalkit exec` cannot reach a store in memory.")
-    with location.open(create=order.objective_with(requirements) is not None) as store:
-        runtime = Runtime(store, location.key, limits=limits)
-        supervisor = Supervisor(
-            store,
-            location.key,
-            requirements,
-            folder=location.folder,
-            display=display_for(runtime, location.flags),
-            limits=limits,
-            store_file=location.file,
-            limit_wait_seconds=arguments.limit_wait,
-        )
-        try:
-            goal = drive(supervisor, program, location.target, order, fresh_sessions=arguments.fresh_session)
-        except NoGoalError as error:
-            if requirements.file:
-                raise UsageError(
-                    f"{arguments.file}: objective is missing, and there is no goal to carry on."
-                ) from error
-            raise location.no_goal() from error
-        except UnfinishedGoalError as error:
-            raise GoalkitError(f"{error} Add --replace to drop it. {next_step(runtime, location.flags)}") from error
-        advice = next_step(runtime, location.flags)
-    if advice:
-        with suppress(OSError):  # the exit code is the goal's, whether or not anyone is reading
-            terminal.say(advice)
+    first = goals[0]
+    has_objective = first.order.objective_with(first.requirements) is not None
+    with location.open(create=has_objective) as store:
+        if not has_objective and Runtime(store, first.location.key).goal is None:
+            missing = f"{', '.join(arguments.files)}: objective is missing, and there is no goal to carry on."
+            raise UsageError(missing) if arguments.files else location.no_goal()
+        if order or arguments.worktree:
+            return _run_list(arguments, store, goals, program)
+        return _run_one(arguments, store, first, program)
+
+
+def _run_one(arguments: argparse.Namespace, store: Store, asked: AskedGoal, program: Program) -> int:
+    location, runtime = asked.location, Runtime(store, asked.location.key, limits=limits_from(arguments))
+    before, has_objective = runtime.goal, asked.order.objective_with(asked.requirements) is not None
+    is_replaced = has_objective and (asked.order.replace or (before is not None and before.status is Status.COMPLETE))
+    if placing.is_placed(runtime, None, is_replaced=is_replaced):
+        placing.forget(runtime)
+    display = (JsonDisplay if arguments.json else display_for)(runtime, location.flags)
+    supervisor, is_refused = _supervisor(arguments, store, asked, display), False
+    try:
+        goal = drive(supervisor, program, location.target, asked.order, fresh_sessions=arguments.fresh_session)
+    except UnfinishedGoalError as error:
+        is_refused = True
+        raise GoalkitError(f"{error} Add --replace to drop it. {next_step(runtime, location.flags)}") from error
+    except (NoGoalError, ConflictError):
+        is_refused = True
+        raise
+    finally:
+        if not is_refused:
+            add_to_step_summary(store, [location])
+            _announce(arguments, store, location)
+    _say(arguments, next_step(runtime, location.flags))
     return exit_for(goal)
 
 
-def _order(arguments: argparse.Namespace, requirements: Requirements, key: str, limits: Limits) -> GoalOrder:
-    """What the user asks for. A bad key, objective or criterion is refused now, before a store is made for it."""
-    order = GoalOrder(
-        objective=arguments.objective,
-        budget_flags=budget_flags(arguments),
-        replace=arguments.replace,
-        confirmed=arguments.confirm_change,
-        by=author(arguments),
+def _run_list(arguments: argparse.Namespace, store: Store, goals: Sequence[AskedGoal], program: Program) -> int:
+    locations, board = {each.location.key: each.location for each in goals}, None
+    if sys.stdout.isatty() and not arguments.json and len(goals) > 1:
+        from goalkit.cli.board import Board  # only a run on a terminal pays for rich
+
+        board = Board()
+
+    def listed(asked: AskedGoal) -> ListedGoal:
+        runtime, flags = Runtime(store, asked.location.key, limits=limits_from(arguments)), asked.location.flags
+        if arguments.json or len(goals) == 1:
+            display = (JsonDisplay if arguments.json else display_for)(runtime, flags)
+        else:
+            display = board.row_for(runtime, flags) if board else LineDisplay(runtime, flags, f"[{runtime.key}] ")
+        return ListedGoal(
+            supervisor=_supervisor(arguments, store, asked, display),
+            program=program if isinstance(program, PlainProgram) else _program(arguments),  # others have state
+            order=asked.order,
+            placement=asked.placement,
+        )
+
+    options = RunOptions(
+        store_target=goals[0].location.target,
+        jobs=arguments.jobs,
+        setup=arguments.setup,
+        max_usd=arguments.max_cost if len(goals) > 1 else None,
+        limit_wait_seconds=arguments.limit_wait,
+        fresh_sessions=arguments.fresh_session,
+        on_stop=lambda key: _announce(arguments, store, locations[key]),
     )
-    if order.objective is not None and requirements.file and requirements.file.objective is not None:
-        raise UsageError(f"{arguments.file} has an objective already. Leave out one of the two.")
-    if (objective := order.objective_with(requirements)) is None:
-        if order.replace:
-            raise UsageError("--replace needs the new OBJECTIVE.")
-        return order
-    with open_store(MEMORY) as scratch:
-        try:
-            Runtime(scratch, key, limits=limits).create(objective, criteria=requirements.criteria_texts)
-        except GoalkitError as error:
-            if requirements.file is None:
-                raise
-            raise UsageError(f"{arguments.file}: {error}") from error
-    return order
+    run = GoalListRun(store, [*map(listed, goals)], options)
+    with run.queued(), ExitStack() as stack:
+        if names := ", ".join(first_lines(run.work_left_behind(), 300)):
+            terminal.complain(f"warning: new worktrees lack the uncommitted work of this checkout, in {names}.")
+        stack.callback(add_to_step_summary, store, [*locations.values()])
+        if board:
+            stack.enter_context(board.showing())
+        run.run()
+    ends = {key: Runtime(store, key).goal for key in locations}
+    width = max(map(len, ends))
+    rows = [f"{key:<{width}}  {status.outcome(goal) if goal else 'cleared'}" for key, goal in ends.items()]
+    report = status.command("report", goals[0].location.with_key(DEFAULT_KEY).flags)
+    _say(arguments, "\n".join(["", *rows, f"{report} shows what needs you, and what proved each goal."]))
+    for key, error in run.errors.items():
+        terminal.complain(f"{key}: {error}")
+    codes = [exit_for(goal) if goal else Exit.PAUSED for goal in ends.values()]
+    return Exit.ERROR if run.errors else min(filter(None, codes), default=Exit.OK)
+
+
+def _supervisor(arguments: argparse.Namespace, store: Store, asked: AskedGoal, display: Display) -> Supervisor:
+    return Supervisor(
+        store,
+        asked.location.key,
+        asked.requirements,
+        folder=asked.folder,
+        display=display,
+        limits=limits_from(arguments),
+        store_file=asked.location.file,
+        limit_wait_seconds=arguments.limit_wait,
+    )
+
+
+def _announce(arguments: argparse.Namespace, store: Store, location: GoalLocation) -> None:
+    if arguments.on_stop and (trouble := announce(arguments.on_stop, Runtime(store, location.key), location.flags)):
+        terminal.complain(f"warning: --on-stop {trouble}")
+
+
+def _say(arguments: argparse.Namespace, text: str) -> None:
+    if text and not arguments.json:
+        with suppress(OSError):  # the exit code is the goal's, whether or not anyone is reading
+            terminal.say(text)
 
 
 def _program(arguments: argparse.Namespace) -> Program:

@@ -7,16 +7,17 @@ import time
 from goalkit import Catalog, Cause, Goal, JournalEntry, Record, Runtime, Status, Usage
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
-from goalkit.cli.journal import entries_after
-from goalkit.cli.location import GoalLocation
+from goalkit.cli.location import DEFAULT_KEY, GoalLocation
 from goalkit.cli.options import Commands, add_command, sign_of_an_agent
 from goalkit.core.catalog import catalog_fill
 from goalkit.core.text import clip
+from goalkit.overnight.placement import Placement
 from goalkit.secrets import hide_secrets
 from goalkit.supervise import status
-from goalkit.supervise.ledger import PROGRESS, PROOF, Proof
+from goalkit.supervise.journal import entries_after
+from goalkit.supervise.ledger import PROGRESS, PROOF
 from goalkit.supervise.preset.session import is_subscription
-from goalkit.tools.reports import entry_json, goal_json
+from goalkit.tools.reports import entry_json
 
 _EXCERPT_BYTES = 400
 
@@ -31,40 +32,43 @@ def register(commands: Commands) -> None:
 
 def _status(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
-    with location.runtime(read_only=True) as runtime:
-        goal, catalog = runtime.goal, runtime.catalog()
-        warnings, advice = status.warnings_of(runtime, location.flags), status.next_step(runtime, location.flags)
-        used = goal and status.usage(goal, is_subscription=is_subscription(runtime))
-        progress, proof = PROGRESS.read(runtime), PROOF.read(runtime)
-    held_out = progress.held_out if progress and progress.held_out and not sign_of_an_agent(arguments) else None
-    if arguments.json:
-        terminal.say_json(
-            goal and {**goal_json(goal), "warnings": warnings} | ({"heldOut": held_out} if held_out else {})
-        )
-    elif goal is None:
-        terminal.say(str(location.no_goal()))
-    else:
-        rows = {
-            "Objective": goal.objective,
-            "Status": status.status_name(goal),
-            "Criteria": status.checklist(goal),
-            "Reason": None if goal.review else goal.last_reason,
-            "Proposal": goal.review and goal.review.proposal.reason,
-            "Review": goal.review and f"{goal.review.id}\n{goal.review.question}",
-            "Approval": "\n".join(
-                f"{call.id}: {call.tool} {call.arguments}\n{call.reason}".strip() for call in goal.approvals
-            ),
-            "Held out": held_out,
-            "Proof": proof and goal.status is Status.COMPLETE and _proof(proof),
-            "Warnings": "\n".join(status.unsaid(warnings, goal)),
-            "Used": used,
-            "Tokens": _token_shares(goal),
-            "Catalog": catalog and _catalog(catalog),
-            "Now": _activity(goal),
-            "Next": advice,
-        }
-        terminal.say("\n".join(status.labelled(f"{label:<11}", text) for label, text in rows.items() if text))
+    with location.open(read_only=True) as store:
+        meant, is_for_user = location.meant(store), not sign_of_an_agent(arguments)
+        if arguments.json:
+            one = meant[0] if len(meant) == 1 else location
+            terminal.say_json(status.status_json(Runtime(store, one.key), one.flags, is_for_user=is_for_user))
+        else:
+            terminal.say("\n\n".join(_rows(Runtime(store, each.key), each, is_for_user) for each in meant))
     return Exit.OK
+
+
+def _rows(runtime: Runtime, location: GoalLocation, is_for_user: bool) -> str:
+    if (goal := runtime.goal) is None:
+        return str(location.no_goal())
+    catalog, progress, proof = runtime.catalog(), PROGRESS.read(runtime), PROOF.read(runtime)
+    placement = Placement.read(runtime.store, runtime.key)
+    rows = {
+        "Key": not location.is_named and location.key != DEFAULT_KEY and location.key,
+        "Objective": goal.objective,
+        "Status": status.status_name(goal),
+        "Criteria": status.checklist(goal),
+        "Reason": None if goal.review else goal.last_reason,
+        "Proposal": goal.review and goal.review.proposal.reason,
+        "Review": goal.review and f"{goal.review.id}\n{goal.review.question}",
+        "Approval": "\n".join(
+            f"{call.id}: {call.tool} {call.arguments}\n{call.reason}".strip() for call in goal.approvals
+        ),
+        "Held out": is_for_user and progress and progress.held_out,
+        "Proof": proof and goal.status is Status.COMPLETE and status.proof_summary(proof),
+        "Warnings": "\n".join(status.unsaid(status.warnings_of(runtime, location.flags), goal)),
+        "Branch": placement and placement.branch + f", in {placement.path}" * placement.is_ready,
+        "Used": status.usage(goal, is_subscription=is_subscription(runtime)),
+        "Tokens": _token_shares(goal),
+        "Catalog": catalog and _catalog(catalog),
+        "Now": _activity(goal),
+        "Next": status.next_step(runtime, location.flags),
+    }
+    return "\n".join(status.labelled(f"{label:<11}", text) for label, text in rows.items() if text)
 
 
 def _token_shares(goal: Goal) -> str:
@@ -82,17 +86,6 @@ def _tokens(share: Usage) -> str:
 
 def _catalog(catalog: Catalog) -> str:
     return f"{catalog_fill(catalog):.0%} full ({len(catalog.entries)} listed)"
-
-
-def _proof(proof: Proof) -> str:
-    tests, fixed = len(proof.fixed_tests), " and ".join(f"`{check}`" for check in proof.fixed_checks)
-    parts = [
-        fixed and f"{fixed} went from failing to passing" + f" ({tests:,} test{'s' * (tests > 1)})" * bool(tests),
-        "the checks were trusted" * (proof.trusted_checks and not fixed),
-        proof.judge and f"{proof.judge} accepted",
-        "a person approved" * proof.needs_person,
-    ]
-    return f"{'; '.join(filter(None, parts))}, on the tree of turn {proof.turn}"
 
 
 def _activity(goal: Goal) -> str | None:

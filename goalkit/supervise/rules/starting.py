@@ -10,8 +10,9 @@ from goalkit.core.goal import Goal, Status
 from goalkit.core.state import PauseKind
 from goalkit.supervise.rules.finish import GuardMode
 
-# The reason of a pause by Ctrl-C or a lost terminal. The same command carries such a goal on.
-INTERRUPTED = "Interrupted."
+# How the reason begins of a pause by Ctrl-C or a lost terminal, and of one for a goal that is queued among several.
+# The same command carries such a goal on.
+INTERRUPTED, NOT_STARTED = "Interrupted.", "Not started:"
 
 
 class Start(Enum):
@@ -35,7 +36,7 @@ def how_to_start(goal: Goal | None, objective: str | None, *, replace: bool) -> 
 
 
 def was_interrupted(goal: Goal) -> bool:
-    return goal.pause_kind is PauseKind.USER and goal.last_reason == INTERRUPTED
+    return goal.pause_kind is PauseKind.USER and (goal.last_reason or "").startswith((INTERRUPTED, NOT_STARTED))
 
 
 @frozen(kw_only=True)

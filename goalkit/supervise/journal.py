@@ -3,7 +3,8 @@
 import bisect
 from collections.abc import Iterator
 
-from goalkit import JournalEntry, Runtime
+from goalkit.core.transition import JournalEntry
+from goalkit.runtime.sync import Runtime
 
 _PAGE_ENTRIES = 200
 
