@@ -137,7 +137,7 @@ def _plots(report: GoalReport) -> Iterator[str]:
     tests = [(each.number, each.tests_passing) for each in turns if each.tests_passing is not None]
     checks = [(each.number, each.checks_passing) for each in turns if each.checks_passing is not None]
     costs = [(each.number, each.usd or 0) for each in turns] if report.usd is not None else []
-    plots = [
+    plots: list[tuple[str, str, Sequence[tuple[float, float]]]] = [
         ("Passing tests" if tests else "Passing checks", BLUE, tests or checks),
         ("API-equivalent price so far, USD" if report.is_api_equivalent else "Cost so far, USD", ORANGE, costs),
     ]

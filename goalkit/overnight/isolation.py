@@ -52,7 +52,7 @@ def _places_that_name(checkout: Path, check: Check, folder: Path) -> Iterator[st
         "PATH leads to": program or "",
         **{f"{name} names": environment.get(name, "") for name in _SEARCH_PATHS},
     }
-    for word in {*check.words, *(part for word in check.words for part in word.split())}:
+    for word in {*check.words, *" ".join(check.words).split()}:
         with suppress(OSError, ValueError):
             script = folder / _RECIPES.get(word, word)
             if script.is_file() and script.stat().st_size < _SCRIPT_BYTES and not _is_a_tool(script, checkout):
@@ -62,9 +62,8 @@ def _places_that_name(checkout: Path, check: Check, folder: Path) -> Iterator[st
         start = r"(?:\.\./|/)" if place == "it names" else "/"
         paths = re.findall(rf"(?<![\w./-])(?:{re.escape(str(checkout))}|{start})[^\s'\"`:;,()<>|&\0]*", text)
         for path in {*paths}:
-            if Path(os.path.realpath(folder / path)).is_relative_to(checkout) and not _is_a_tool(
-                folder / path, checkout
-            ):
+            is_inside = Path(os.path.realpath(folder / path)).is_relative_to(checkout)
+            if is_inside and not _is_a_tool(folder / path, checkout):
                 yield f"{place}: {path}"
 
 

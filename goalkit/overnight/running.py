@@ -229,9 +229,8 @@ class GoalListRun:
             drive(listed.supervisor, program, options.store_target, order, fresh_sessions=options.fresh_sessions)
         except Exception as error:  # one goal's trouble must not end the others
             if not self._is_interrupted:
-                self.errors[key] = hide_secrets(
-                    str(error) if isinstance(error, GoalkitError | OSError) else repr(error)
-                )
+                is_expected = isinstance(error, GoalkitError | OSError)
+                self.errors[key] = hide_secrets(str(error) if is_expected else repr(error))
                 if isinstance(error, ConflictError):  # another run is at work on it
                     return
                 self._pause(key, f"{label} {self.errors[key]}")

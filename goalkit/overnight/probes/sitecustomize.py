@@ -7,8 +7,8 @@ import sys
 def _watch() -> None:
     checkout, note = os.environ["GOALKIT_PROBE_CHECKOUT"], os.environ["GOALKIT_PROBE_NOTE"]
     # A virtual environment may lie in the checkout, and serve the worktree as well.
-    tools = (os.path.join(os.path.realpath(sys.prefix), ""), os.path.join(os.path.realpath(sys.base_prefix), ""))
-    tools = tuple(folder for folder in tools if folder.startswith(checkout) and folder != checkout)
+    prefixes = [os.path.join(os.path.realpath(prefix), "") for prefix in (sys.prefix, sys.base_prefix)]
+    tools = tuple(folder for folder in prefixes if folder.startswith(checkout) and folder != checkout)
 
     def on_event(event: str, arguments: "tuple[object, ...]") -> None:
         if event == "exec" and os.path.isfile(name := getattr(arguments[0], "co_filename", "")):
