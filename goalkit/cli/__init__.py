@@ -5,14 +5,15 @@ Each module in `commands` has a `register(commands)` that adds its subcommands w
 
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from goalkit.cli import terminal
 from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.options import Parser, VersionAction, add_location_flags, refuse_an_agent
-from goalkit.cli.signals import interruptible
 from goalkit.errors import GoalkitError
+from goalkit.process.group import commands_suspended
 
 # Each module in `commands` with its subcommands, in the order of `goalkit --help`.
 _MODULES = {
@@ -66,3 +67,35 @@ def _parser(first_word: str | None = None) -> Parser:
     for module in [module for module, names in _MODULES.items() if first_word in names] or _MODULES:
         import_module(f"goalkit.cli.commands.{module}").register(commands)
     return parser
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Ctrl-C, SIGTERM and SIGHUP raise `KeyboardInterrupt`: only once, so that none can cut the clean-up short."""
+    interrupted = False
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal interrupted
+        if not interrupted:
+            interrupted = True
+            raise KeyboardInterrupt
+
+    handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM), interrupt)
+    # A signal that is ignored, as SIGHUP is under nohup, stays so.
+    for number, handler in (signal.SIGHUP, interrupt), (signal.SIGTSTP, _suspend):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            handlers[number] = handler
+    previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+def _suspend(number: int, frame: object) -> None:
+    """The commands have no terminal, so Ctrl-Z reaches this process alone."""
+    with commands_suspended():
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)  # this returns when the shell continues the job
+        signal.signal(number, _suspend)

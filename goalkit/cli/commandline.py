@@ -30,9 +30,14 @@ def split_command(flag: str, text: str) -> list[str]:
     return [*["env"] * bool(check.variables), *map("=".join, check.variables), *check.words]
 
 
-def check_from(flag: str, text: str, folder: Path | None) -> Check:
-    """A check that will run in `folder`. That is None if it has yet to be made, so no program is looked for there."""
+def check_from(flag: str, text: str, folder: Path | None, *, is_accepted: bool = False) -> Check:
+    """A check that will run in `folder`. That is None if it has yet to be made, so no program is looked for there.
+
+    One that goalkit 0.1 has accepted may have a `*` or `$X`, which stays text.
+    """
     check, bare = _split(flag, text, folder), _QUOTED.sub("_", text)
+    if is_accepted:
+        return check
     if found := _PATTERN.search(bare) or _SUBSTITUTION.search(bare):
         raise _needs_a_shell(flag, found[0])
     if not any(_INTERPRETER.fullmatch(Path(word).name) for word in check.words):

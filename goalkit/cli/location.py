@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -24,6 +23,7 @@ from goalkit.supervise.location import (
     move_into_git,
     state_folder,
 )
+from goalkit.supervise.status import LISTED_LOCK, command
 from goalkit.workspace.swapping import finish_swaps
 
 DEFAULT_STORE = "this folder's own, which lies in its repository's git folder"
@@ -94,8 +94,6 @@ class GoalLocation:
         """This goal; or, if no key was given and there is no such goal, those that were run as a list."""
         if self.is_named or Runtime(store, self.key).goal:
             return [self]
-        from goalkit.supervise.status import LISTED_LOCK
-
         if not any(store.folder_for(self.key, create=False).parent.glob(f"*/{LISTED_LOCK}")):
             return [self]
         folders = ((each, store.folder_for(each.key, create=False)) for each in self.all_in(store))
@@ -113,7 +111,7 @@ class GoalLocation:
 
     def command(self, words: str) -> str:
         """A command on this goal, as the user would type it."""
-        return f"`goalkit {words} {shlex.join(self.flags)}".rstrip() + "`"
+        return command(words, self.flags)
 
     def open(
         self, *, create: bool = False, read_only: bool = False, tell: Callable[[str], None] = terminal.complain

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from attrs import evolve
@@ -64,13 +64,18 @@ def add_requirement_flags(parser: Parser, *, several_files: bool = False) -> Non
 
 
 def requirements_from(
-    arguments: argparse.Namespace, *, folder: Path = Path(), agent: str | None = None, is_there: bool = True
+    arguments: argparse.Namespace,
+    *,
+    folder: Path = Path(),
+    agent: str | None = None,
+    is_accepted: bool = False,
+    is_there: bool = True,
 ) -> Requirements:
     """The requirements for work in `folder`. `agent` is the coding agent that does it, if goalkit knows that.
 
     Unless the folder `is_there` already, a check's program may be one that will be put into it.
     """
-    file, made = _goal_file(arguments.file), folder if is_there else None
+    file = _goal_file(arguments.file)
     tables = file.criteria if file else {}
     if not (arguments.check or arguments.judge is not None or tables):
         raise UsageError(
@@ -81,6 +86,8 @@ def requirements_from(
         for name in ("base_url", "judge_bytes", *["judge_timeout"] * (agent is None)):
             if getattr(arguments, name) is not None:
                 raise UsageError(f"--{name.replace('_', '-')} needs --judge MODEL.")
+
+    check = partial(check_from, folder=folder if is_there else None, is_accepted=is_accepted)
 
     @cache
     def judge_named(name: str) -> Judge:
@@ -95,7 +102,7 @@ def requirements_from(
 
     def criterion(table: CriterionTable) -> Criterion:
         if table.check is not None:
-            return Criterion(table.text, check=check_from(f"{table.key}.check", table.check, made))
+            return Criterion(table.text, check=check(f"{table.key}.check", table.check))
         name = arguments.judge if table.judge is True else table.judge
         if name is None:
             raise UsageError(f'{table.key}.judge names no model. Write judge = "MODEL", or give --judge MODEL.')
@@ -103,8 +110,8 @@ def requirements_from(
 
     held_out: Sequence[str] = [*(file.held_out if file else ()), *arguments.held_out]
     return Requirements(
-        checks=[check_from("--check", text, made) for text in arguments.check],
-        held_out=[check_from("--held-out", text, made) for text in held_out],
+        checks=[check("--check", text) for text in arguments.check],
+        held_out=[check("--held-out", text) for text in held_out],
         judge=None if arguments.judge is None else judge_named(arguments.judge),
         default_judge=_agent_judge(agent, arguments, folder) if agent else None,
         criteria={name: criterion(table) for name, table in tables.items()},

@@ -152,6 +152,15 @@ def prepare(
     evolve(placement, start=placement.start or worktree.tip, set_up_ns=time.time_ns()).written(runtime)
 
 
+def reopen(runtime: Runtime) -> bool:
+    """Check a complete goal's branch out again, for the user. Gives whether the goal is one that has a worktree."""
+    placement = Placement.read(runtime.store, runtime.key)
+    if placement and placement.start and not placement.is_ready:
+        _emptied(runtime, placement).worktree.add(placement.commit or placement.start)
+        evolve(placement, set_up_ns=time.time_ns()).written(runtime)
+    return placement is not None
+
+
 def save_work(runtime: Runtime) -> None:
     """Commit a stopped goal's work. A complete goal's worktree then goes, unless it holds more than the branch."""
     goal, placement = runtime.goal, Placement.read(runtime.store, runtime.key)

@@ -85,7 +85,7 @@ SHELLS = {
 }
 CALLER = """
 import sys
-from goalkit.cli.signals import interruptible
+from goalkit.cli import interruptible
 from goalkit.process.running import run_process
 with interruptible():
     run_process(sys.argv[1:], output_bytes=99)

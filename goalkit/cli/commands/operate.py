@@ -16,6 +16,7 @@ from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, count
 from goalkit.overnight.placement import give_up
+from goalkit.supervise.hooks.state import remove_hook_files, with_spooled_results
 from goalkit.supervise.status import status_name
 from goalkit.tools.reports import goal_json
 
@@ -33,7 +34,8 @@ def register(commands: Commands) -> None:
 
     add_command(commands, "delete", _delete, "remove the conversation that --key names, for good", user_only=True)
 
-    parser = add_command(commands, "export", _export, "write a conversation as JSON Lines")
+    # An export holds what a held-out check printed.
+    parser = add_command(commands, "export", _export, "write a conversation as JSON Lines", user_only=True)
     file_help = "a new file (default: standard output)"
     parser.add_argument("file", nargs="?", default=_STANDARD_STREAM, metavar="FILE", help=file_help)
 
@@ -92,6 +94,7 @@ def _delete(arguments: argparse.Namespace) -> int:
         give_up(store, location.key)
         if not goalkit.delete_conversation(store, location.key):
             raise GoalkitError(f"There is no conversation {location.key!r} in {location.name}.")
+    remove_hook_files(location.folder, location.key)
     terminal.say(f"Deleted {location.key!r}.")
     return Exit.OK
 
@@ -99,7 +102,8 @@ def _delete(arguments: argparse.Namespace) -> int:
 def _export(arguments: argparse.Namespace) -> int:
     location, to_output = GoalLocation.of(arguments), arguments.file == _STANDARD_STREAM
     with (
-        location.open(read_only=True) as store,
+        location.open(read_only=True) as stored,
+        with_spooled_results(stored, location.key) as store,
         _standard_output() if to_output else _new_file(arguments.file) as file,
     ):
         goalkit.export_conversation(store, location.key, file)

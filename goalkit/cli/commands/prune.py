@@ -10,6 +10,7 @@ from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, duration_seconds
 from goalkit.conversations.listing import NO_GOAL, prune_conversations
 from goalkit.overnight.placement import give_up
+from goalkit.supervise.hooks.state import remove_hook_files
 from goalkit.supervise.status import status_name
 
 
@@ -50,6 +51,8 @@ def _prune(arguments: argparse.Namespace) -> int:
             may_delete=lambda key: _lets_go(store, key, dry_run=arguments.dry_run),
         ):
             count += 1
+            if not arguments.dry_run:
+                remove_hook_files(location.folder, key)
             terminal.say(f"{verb} {key!r} ({_status(goal)}).")
     terminal.say(f"{verb} {count:,} conversation{'' if count == 1 else 's'} in {location.name}.")
     return Exit.OK

@@ -14,6 +14,7 @@ from goalkit.core.text import clip
 from goalkit.overnight.placement import Placement
 from goalkit.secrets import hide_secrets
 from goalkit.supervise import status
+from goalkit.supervise.hooks.state import with_spooled_results
 from goalkit.supervise.journal import entries_after
 from goalkit.supervise.ledger import PROGRESS, PROOF
 from goalkit.supervise.preset.session import is_subscription
@@ -100,7 +101,8 @@ def _activity(goal: Goal) -> str | None:
 def _log(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
     shown = 0
-    with location.runtime(read_only=True) as runtime:
+    with location.open(read_only=True) as stored, with_spooled_results(stored, location.key) as store:
+        runtime = Runtime(store, location.key)
         # Written as they are read, since a journal has no bound.
         for shown, entry in enumerate(entries_after(runtime, 0), 1):
             if arguments.json:
