@@ -106,6 +106,7 @@ def _git(folder: Path, arguments: Sequence[str], variables: Mapping[str, str], g
             stdin=None if isinstance(given, bytes) else given,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
+            start_new_session=True,  # Ctrl-C is for goalkit, which pauses the goals that other threads work on
         )
     except subprocess.TimeoutExpired as error:
         raise GitError(f"git gave no answer in {_TIMEOUT_SECONDS} s.") from error

@@ -11,6 +11,7 @@ from goalkit.cli import terminal
 from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command
+from goalkit.overnight.placement import reopen
 from goalkit.runtime.sync import Runtime
 from goalkit.secrets import secret_hider
 from goalkit.workspace.describing import first_lines
@@ -38,7 +39,7 @@ def register(commands: Commands) -> None:
 def _diff(arguments: argparse.Namespace) -> int:
     location = GoalLocation.of(arguments)
     with location.open(read_only=True) as store:
-        workspace, _ = _open(location, store)
+        workspace, _ = _open(location.the_one(store), store)
         old, new = workspace.span(arguments.turn, since=arguments.since)
         if arguments.patch and not sys.stdout.isatty():
             terminal.pass_through(workspace.snapshots.patch(old, new))
@@ -56,6 +57,8 @@ def _restore(arguments: argparse.Namespace) -> int:
 
     location = GoalLocation.of(arguments)
     with location.open() as store, ExitStack() as stack:
+        location = location.the_one(store)
+        here = location.folder if reopen(Runtime(store, location.key)) else Path.cwd()
         workspace, goal = _open(location, store)
         if goal and goal.status is Status.ACTIVE and (goal.open_turn or goal.wake_at):
             raise GoalkitError(f"An agent is at work on these files. Stop it first, with {location.command('pause')}.")
@@ -69,11 +72,13 @@ def _restore(arguments: argparse.Namespace) -> int:
         else:
             raise GoalkitError(f"There is no such restore to undo: this goal has had {len(replaced)}.")
         root = workspace.snapshots.root
-        made, left = workspace.restore(tree, [os.path.relpath(Path.cwd() / each, root) for each in arguments.paths])
+        made, left = workspace.restore(tree, [os.path.relpath(here / each, root) for each in arguments.paths])
         lines = workspace.describer.describe(made).lines or ["No file differs, so none was restored."]
         terminal.say("\n".join(first_lines(lines, _LIST_BYTES)))
         if names := first_lines([workspace.describer.name(change.path) for change in left], _LIST_BYTES):
             terminal.say(f"These are ignored, or too large to have a copy, and stay as they are: {', '.join(names)}")
+        if made and here != Path.cwd():
+            terminal.say(f"The files are in the goal's worktree, {root}.")
         if made:
             terminal.say(f"To undo this: {location.command(f'restore --undo {len(replaced) + 1}')}")
     return Exit.OK
