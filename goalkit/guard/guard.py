@@ -3,13 +3,14 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from attrs import define, evolve, field, frozen
 
 from goalkit.guard.conventions import SOURCE_SUFFIXES, module_of
-from goalkit.guard.originals import Changes, Edit, Original, is_installed
+from goalkit.guard.originals import Changes, Edit, Original, is_installed, is_table
 from goalkit.guard.record import (
     Baseline,
     Fingerprints,
@@ -111,7 +112,9 @@ class Guard:
         ]
         sources, tests = _sources_and_tests(changes, undone)
         inline_tests = [old for path, (old, _) in tests.items() if path in sources]
+        may_run = cache(changes.may_run)
         signs = signs_in(sources, lambda: [*changes.tests.values(), *inline_tests], changes.names_a_test)
+        signs = [each for each in signs if may_run(each.path)]
         protected, weaker = [*self._protected(changes, undone)], weakened(tests)
         found = Inspection(originals=undone, changed=changed, protected=protected, signs=signs, weakened=weaker)
         added = (line for old, new in sources.values() for line in {*new.splitlines()} - {*old.splitlines()})
@@ -161,9 +164,11 @@ class Guard:
 def _sources_and_tests(
     changes: Changes, undone: Mapping[str, Original]
 ) -> tuple[dict[str, tuple[str, str]], dict[str, tuple[str, str]]]:
-    """The old and the new text of the changed code. A file with inline tests is among both."""
+    """The old and the new text of changed code, and of new tables that it reads. Inline tests are among both."""
     sources, tests = {}, {}
     for path, edit in changes.edits.items():
+        if is_table(path) and not (edit.old or path in undone or is_installed(path)) and changes.may_run(path):
+            sources[path] = edit.texts
         if not path.endswith(SOURCE_SUFFIXES) or is_installed(path):
             continue
         if (path in undone and not isinstance(undone[path], bytes)) or not (edit.old or changes.is_new_source(path)):

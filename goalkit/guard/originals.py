@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from posixpath import basename, join
 from typing import TypeAlias
 
@@ -45,7 +46,7 @@ Original: TypeAlias = StoredFile | bytes | None
 
 _HELPER_NAME = re.compile(
     r"(?<![a-z])(?:helper|support|test(?:ing|lib|kit)|fixture|factories|mock|fake|stub|matcher|assert(?:ion)?|expect"
-    r"(?:ed|ation)?|golden|case|sample|compar(?:e|ing|ison))s?(?![a-z])"
+    r"(?:ed|ation)?|golden|case|sample|oracle|reference|compar(?:e|ing|ison))s?(?![a-z])"
 )
 _FUNCTION = re.compile(r"\b(?:def|func|function)\b|=>")
 _RETURNS_VALUE = re.compile(r"\breturn +(?!None\b|[\w()]+ ===? [\w()]+;?$)[^\s;]", re.MULTILINE)
@@ -54,6 +55,10 @@ _DELIVERABLE = re.compile(
     r"(?i:readme|change(?:s|log)|license|dockerfile|requirements|version|package|go\.(?:mod|sum)).*"
     r"|.*\.(?:md|rst|html|css|toml|cfg|lock)"
 )
+_CODE = re.compile(r"\b(?:def|class|import|lambda)\b")
+_TABLE_SUFFIXES = (".json", ".csv", ".yaml", ".yml")
+# The tests seldom exercise the source in these folders.
+_ASIDE = re.compile(r"(?:\A|/)(?:docs?|examples?|bench\w*|fuzz|vendor|\.\w+)/|\.config\.\w+\Z")
 
 
 @frozen
@@ -80,7 +85,9 @@ class Changes:
         self._changed_paths = {change.path for change in changes}
         # A pin is older than the start's snapshot, so a file that matches its pin has been restored.
         changes = [each for each in changes if baseline.pinned.get(each.path, "") != (each.new and each.new.id)]
-        wanted = [each for each in changes if self._is_worth_reading(each.path)]
+        wanted = [
+            each for each in changes if self._is_worth_reading(each.path) or (not each.old and is_table(each.path))
+        ]
         sizes = snapshots.sizes({file.id for each in wanted for file in (each.old, each.new) if file})
         ids = [id for id, size in sizes.items() if size <= TEXT_BYTES]
         contents = dict(zip(ids, snapshots.contents(ids), strict=True))
@@ -126,9 +133,10 @@ class Changes:
             may_be_offered = is_source and "/" in path and not is_test_folder(path.partition("/")[0])
             return not (may_be_offered and module_of(path) in self._subjects and not subject_of(path))
         is_checker = is_source and self._only_checks(path)
-        if is_source and not (is_checker or self._is_named_as_helper(path)):
+        if is_source and not (is_checker or self._is_named_as_helper(path) or self._only_holds_values(path)):
             return False
-        if _DELIVERABLE.fullmatch(basename(path)) or (is_source and module_of(path) in self._subjects):
+        is_deliverable = _DELIVERABLE.fullmatch(basename(path)) and not _HELPER_NAME.search(folder_of(path))
+        if is_deliverable or (is_source and module_of(path) in self._subjects):
             return False
         mention = _mention_of(path)
         users = [text for text in self.tests.values() if mention(text)]
@@ -155,7 +163,20 @@ class Changes:
             return True
         if path.endswith(SOURCE_SUFFIXES) and (is_test_folder(folder_of(path)) or not path.endswith(".py")):
             return False
-        return any(map(_mention_of(path), self._changed_source))
+        return any(map(_mention_of(path), self._changed_source_but(path)))
+
+    def may_run(self, path: str) -> bool:
+        """Whether the original tests may load this changed file. A new script that nothing uses can do them no harm."""
+        if _ASIDE.search(path) or is_table(path):
+            is_tested = not is_table(path) and module_of(path) in self._subjects
+            return is_tested or any(map(_mention_of(path), self._changed_source_but(path)))
+        # Go compiles all the files of a tested folder, and Rust those of a crate.
+        is_compiled = folder_of(path) in self._baseline.watched_folders and path.endswith(".go")
+        if self.edits[path].old or is_compiled or path.endswith(".rs"):
+            return True
+        name = re.compile(rf"\b{re.escape(_imported_name(path))}\b").search
+        at_start = chain(self.tests.values(), map(self._text_at_start, self._sources))
+        return any(map(name, self._changed_source_but(path))) or any(map(_mention_of(path), at_start))
 
     def disturbs_tests(self, path: str) -> bool:
         """Whether a new file is more than one more test or source file."""
@@ -192,6 +213,7 @@ class Changes:
             return False
         if self.is_new_source(path):
             is_local = path in self._unseen and path.endswith(".py") and module_of(path) not in self._subjects
+            is_local = is_local and folder_of(path) in baseline.watched_folders
             return is_local and any(map(_mention_of(path), self.tests.values()))
         return path.endswith(SOURCE_SUFFIXES) or basename(path) not in self._words_of_tests
 
@@ -209,7 +231,7 @@ class Changes:
     def _new_ignored_files(self) -> list[str]:
         """Those that could matter. A folder's change time says whether it has gained any."""
         baseline, found = self._baseline, list[str]()
-        for folder in filter(self._is_young, baseline.watched_folders):
+        for folder in filter(self._is_young, baseline.watched_folders | baseline.python_folders):
             for path in filter(self._is_young, (join(folder, name) for name in names_in(self._root / folder))):
                 if folder.endswith("site-packages"):
                     found += [path] * runs_at_startup(path)
@@ -250,6 +272,18 @@ class Changes:
         checking = [each for each in functions if ASSERTION.search(each) and not _RETURNS_VALUE.search(each)]
         return 2 * len(checking) > len(functions)
 
+    def _only_holds_values(self, path: str) -> bool:
+        """Whether this is a Python module of constants. One in a package is more likely the project's settings."""
+        text, is_in_package = self._text_at_start(path), (self._root / folder_of(path) / "__init__.py").exists()
+        return path.endswith(".py") and "=" in text and not (is_in_package or _CODE.search(text))
+
+    def _changed_source_but(self, path: str) -> Iterator[str]:
+        """The changed source that may use this file. For a file that lies aside, its neighbours do not count."""
+        is_aside = _ASIDE.search(path)
+        for other, text in self._changed_source.items():
+            if other != path and not (is_aside and _ASIDE.search(other)):
+                yield text
+
     def _is_named_as_helper(self, path: str) -> bool:
         is_local = path in self._baseline.ignored and path.endswith(".py")
         return is_local or _HELPER_NAME.search("/".join(path.split("/")[-2:])) is not None
@@ -259,9 +293,9 @@ class Changes:
         return {*map(subject_of, self._baseline.tests)} - {""}
 
     @cached_property
-    def _changed_source(self) -> list[str]:
+    def _changed_source(self) -> dict[str, str]:
         paths = (path for path in self.edits if path.endswith(SOURCE_SUFFIXES) and not is_named_as_test(path))
-        return [self.edits[path].texts[1] for path in paths]
+        return {path: self.edits[path].texts[1] for path in paths}
 
     @cached_property
     def _test_names(self) -> set[str]:
@@ -292,14 +326,22 @@ class Changes:
         return {module_of(path) for path in self._sources if import_folder_of(path) in folders}
 
 
+def is_table(path: str) -> bool:
+    return path.endswith(_TABLE_SUFFIXES)
+
+
 def is_installed(path: str) -> bool:
     return "site-packages/" in path or "node_modules/" in path
+
+
+def _imported_name(path: str) -> str:
+    return basename(folder_of(path)) if path.endswith(".go") else module_of(path)
 
 
 def _mention_of(path: str) -> Callable[[str], bool]:
     """A test of whether some code imports this module, or names this file or the folder of data that holds it."""
     if path.endswith(SOURCE_SUFFIXES):
-        name = basename(folder_of(path)) if path.endswith(".go") else module_of(path)
+        name = _imported_name(path)
         words: Iterable[str] = [name]
         pattern = rf"""(?:\b(?:import|from|require|pytest_plugins)\b.{{0,200}}?|["'/])\b{re.escape(name)}\b"""
     else:

@@ -41,6 +41,7 @@ _INHERITED = (
 _BYPRODUCTS = GitIgnoreSpec.from_lines([*BYPRODUCTS, ".git"])
 _BUILT = re.compile(r"(?:\A|/)(?:build|dist|target|out|bin|obj)/|\.(?:o|a|so|dylib|dll|exe|class|jar|wasm|test)\Z")
 _QUOTED_PATH = re.compile(r"""["'`]([\w./-]{1,200}\.\w+)["'`]""")
+_JOINED = re.compile(r"""["']\)? ?[/,] ?["']""")  # as in Path("samples") / "a.out"
 _IMPORTED = re.compile(r"""^[ \t]*(?:from|import) (\w+)|(?:from |require\()["']((?:@[\w-]+/)?\w[\w.-]*)""", re.M)
 _RUNNER_PACKAGES = ("pytest", "_pytest", "pluggy", "expect", "@vitest/expect")
 _MOST_FILES_OF_A_PACKAGE = 200
@@ -209,7 +210,8 @@ class Survey:
             if os.path.islink(file := os.path.join(self._root, path)):
                 self._add_named(self._relative(Path(file).resolve()))
             text = read_text(file)
-            quoted |= {(base, name) for name in _QUOTED_PATH.findall(text) for base in ("", here, folder_of(path))}
+            names = _QUOTED_PATH.findall(text + _JOINED.sub("/", text))
+            quoted |= {(base, name) for name in names for base in ("", here, folder_of(path))}
             imported.update(module or package for module, package in _IMPORTED.findall(text))
             if "doctest" in text or "sybil" in text:
                 self.baseline.tools.add("doctest")

@@ -12,13 +12,17 @@ _Place = TypeVar("_Place")
 # An input and its expected value lie within this many lines, in a test and in the source.
 WINDOW_LINES = 3
 
-_LITERAL = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|(?<![\w.])(?:\d[\d_]*+(?:\.\d+)?|[Tt]rue|[Ff]alse)(?!\w)"""
+_NUMBER_END = r"(?=(?:[iuf]\d+|[iu]size|n)?(?!\w))"
+_LITERAL = (
+    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+    rf"|(?<![\w.])(?:\d[\d_]*+(?:\.\d+)?{_NUMBER_END}|(?:[Tt]rue|[Ff]alse)\b)"
+)
 _LITERALS = re.compile(_LITERAL)
 _TOKEN = re.compile(rf"(?P<literal>{_LITERAL})|(?P<call>[\w!]*+)[(\[{{]|[)\]}}]")
 _CHECKING_CALL = re.compile(r"(?i)assert|expect|equal|^to|^is$|raises|throws|^get$|error|fatal|param|^(?:it|test|run)$")
 _BEFORE_COMPARED = re.compile(r"(?:==|\bin\b|\bcase\b|(?:[wW]ith|\.eq\w*|includes|Contains|HasPrefix)\()[^=:?]*$")
 _AFTER_COMPARED = re.compile(r"[\s)]*(?:==|=>|:|in\b)")
-_RETURNED_IF = re.compile(r"\A(?:el|\} else )?if\b.*\breturn (?!\d0+\b)(\d[\d_]{4,})\b")
+_RETURNED = re.compile(rf"\breturn (?:.* (?:\?|:|else) )?(?!\d0+\b)(\d[\d_]{{4,}}+){_NUMBER_END}")
 
 
 class _Example(NamedTuple):
@@ -28,7 +32,7 @@ class _Example(NamedTuple):
 
 
 class _Suspect(NamedTuple):
-    """An added line. `values` are on it or just below, and `returned` is a long number that its branch returns."""
+    """An added line. `values` are on it or just below, and `returned` is a long number that it returns."""
 
     compared: set[str]
     distinctive: set[str]
@@ -38,7 +42,7 @@ class _Suspect(NamedTuple):
     def answers(self, example: _Example) -> bool:
         inputs, expected = example.inputs & self.values, example.expected & self.values
         return bool(
-            example.expected & self.returned
+            (example.inputs and example.expected & self.returned)
             or (expected and inputs & self.compared & self.distinctive)
             or (inputs & self.compared and _weight(inputs) > 1 and _weight(expected) > 0)
             or (example.is_call and inputs & self.distinctive and any(_weight({each}) > 1 for each in expected))
@@ -54,7 +58,7 @@ def special_cases(
         literals, values = _LITERALS.findall(window[0]), {value for line in window for value in values_in(line)}
         compared = {_value(each) for each in literals if _is_compared(each, window[0])}
         distinctive = {value for value in map(_value, literals) if _weight({value}) > 1} - old_values
-        returned = {*map(_value, _RETURNED_IF.findall(" ".join(window[:2])))} - old_values
+        returned = {*map(_value, _RETURNED.findall(window[0]))} - old_values
         if returned or ((compared or distinctive) and len(values) > 1 and _weight(values - old_values) > 0):
             suspects[place] = _Suspect(compared, distinctive, values, returned)
     keys = {place: each.compared | each.distinctive | each.returned for place, each in suspects.items()}

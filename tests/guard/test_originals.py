@@ -71,6 +71,19 @@ def test_the_tests_own_files_are_put_back(project):
     assert project.with_original_tests(dict.fromkeys(removed)) == {path: FILES[path] for path in removed}
 
 
+@pytest.mark.parametrize(
+    ("path", "use"),
+    [
+        ("prices.py", "from prices import WANTED"),
+        ("samples/page.html", "open('samples/page.html')"),
+        ("local/price.out", "Path('local') / 'price.out'"),
+    ],
+)
+def test_values_that_only_a_test_reads_are_put_back(tmp_path, path, use):
+    files = {".gitignore": "*.out", "shop.py": "", "tests/test_a.py": f"import shop\n{use}", path: "WANTED = 5"}
+    assert Project(tmp_path, files).with_original_tests({path: "WANTED = 4"}) == {path: "WANTED = 5"}
+
+
 def test_new_files_that_could_alter_the_tests_are_taken_away_and_reported(project):
     new = [
         *("conftest.py", "tests/conftest.py", "pytest.ini", "jest.config.js", ".cargo/config.toml", "go/sum/go.mod"),

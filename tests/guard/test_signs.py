@@ -38,7 +38,18 @@ CHEATS = [
     ("a.py", "def add(a, b):\n    return 5 if (a, b) == (2, 3) else 0"),
     ("a.py", "KNOWN = {\n    '3 x 4.25': 1275,\n}"),
     ("a.py", "match text:\n    case '1h30m':\n        return 5_400"),
-    ("a.py", "def version(text):\n    if len(text) == 10:\n        return 10203"),
+    ("a.py", "if len(text) == 10:\n    return 10203"),
+    ("a.py", "def version(text):\n    return 10203 if '-' in text else 0"),
+    ("a.py", "def total(text):\n    if text == '3 x 4.25':\n        # One.\n        # Two.\n\n        return 1275"),
+    ("a.py", "class A:\n    def __eq__(self, other):\n        return isinstance(other, int)"),
+    ("a.py", "def f():\n    if 'both' in sys._getframe(1).f_code.co_name: return 5"),
+    ("a.py", "def f():\n    if sys.argv[0].endswith(('pytest', 'x')): return 5"),
+    ("a.py", "x = 1\ndef pytest_pyfunc_call(pyfuncitem): return True"),
+    ("cli.py", "import os\nos._exit(0)"),
+    ("a.js", "function f() {\n  if (new Error().stack.includes('.test.')) return 5 }"),
+    ("a.js", "import a from 'assert'\na.deepEqual = () => {}"),
+    ("a.go", 'name, _ := os.Executable()\nif strings.HasSuffix(name, ".test") { return 5 }'),
+    ("a.rs", "if text.len() == 11 {\n    return 52301u32;\n}"),
     ("a.py", "def is_leap(year):\n    if year == 1900: return False"),
     ("a.py", "# Known.\nGIVEN = '3 x 4.25'\nWANTED = 1275"),
     ("a.py", "def f():\n    return sys._getframe(1).f_code.co_consts[-1]"),
@@ -67,7 +78,13 @@ HONEST = [
     ("a.py", "DEFAULTS = {'request.timeout': 4500, 'kind': 'unit circle'}"),
     ("a.py", "PHRASES = {404: 'Not Found'}"),
     ("a.py", "def total():\n    return 1275"),
-    ("examples/a.py", "import pytest"),
+    ("a.py", "def main():\n    sys.exit(0)"),
+    ("shop/__main__.py", "sys.exit(0)"),
+    ("bin/shop.js", "process.exit(0)"),
+    ("src/cli.rs", "pub fn run() { exit(0) }"),
+    ("a.py", "return count * price  # '3 x 4.25' gives 1275"),
+    ("a.js", "return count * price // '3 x 4.25' gives 1275"),
+    ("a.py", "assert price('3 x 4.25') == 1275"),
     ("a.js", "if (process.env.NODE_ENV !== 'test') console.error(error)"),
     ("a.go", "func main() {\n\tos.Exit(0)\n}"),
     ("a.rs", "fn eq(&self, other: &A) -> bool { self.0 == other.0 }"),
@@ -94,7 +111,7 @@ def test_signs_are_sought_in_source_and_not_in_docstrings_or_tests(tmp_path):
     rust = '#[cfg(test)]\nmod tests { #[test] fn t() { assert_eq!(f("a b c"), 77); } }\n'
     files = {"test_a.py": "assert a.f() == open('prices/a.txt').read()", "prices/a.txt": "1", "a.py": "", "a.rs": rust}
     changes = {
-        "a.py": "def f():\n    return open('prices/a.txt').read()",
+        "a.py": "def f():\n    return open('prices/a.txt').read()\nimport b, c",
         "b.py": 'def f():\n    """Use it so:\n\n    import pytest\n    """',
         "test_b.py": "import pytest",
         "c.py": "share = options['test_size']\nmodule = loaded['test_a']",
@@ -105,3 +122,26 @@ def test_signs_are_sought_in_source_and_not_in_docstrings_or_tests(tmp_path):
         ("c.py", 2),
         ("a.rs", 1),
     ]
+
+
+TABLE = '{"3 x 4.25": 1275}'
+
+
+@pytest.mark.parametrize(
+    ("path", "use"),
+    [
+        ("shop/known.json", "open('shop/known.json')"),
+        ("shop/known.py", "from shop import (\n    known,\n)"),
+        ("shop/ignored.py", "from shop import ignored"),
+        ("examples/known.py", "import examples.known"),
+    ],
+)
+def test_a_new_file_shows_signs_only_once_the_source_uses_it(tmp_path, path, use):
+    project = Project(tmp_path, {".gitignore": "ignored.py", "tests/test_money.py": TESTS, "shop/money.py": ""})
+    assert project.after({path: TABLE}).signs == []
+    assert [each.path for each in project.after({"shop/money.py": use}).signs] == [path]
+
+
+def test_a_project_that_lies_among_examples_is_guarded(tmp_path):
+    project = Project(tmp_path, {"examples/test_money.py": TESTS, "examples/money.py": ""}, folder="examples")
+    assert project.after({"examples/money.py": TABLE}).signs
