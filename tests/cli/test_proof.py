@@ -85,6 +85,11 @@ def test_a_check_that_passed_from_the_start_needs_a_person_who_is_told_so_at_onc
     assert cli("approve").code == 0
 
 
+def test_a_runner_that_is_not_installed_is_an_error_before_any_turn(run):
+    done = run(FIX, check=f"{shlex.quote(sys.executable)} -I -S -m pytest")
+    assert (done.code, "cannot start" in done.err, Path("../turns").exists()) == (1, True, False)
+
+
 def test_a_trusted_check_that_passes_with_no_change_earns_a_warning(cli, run):
     assert run("true", "--trust-check", check="echo $$ > report.xml").code == 0
     assert "no file has changed" in cli.goal["warnings"][0]

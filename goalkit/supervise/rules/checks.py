@@ -1,5 +1,6 @@
 """Whether one run of a check passed, and how to say so. A check passes only if its exit code and its results agree."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -10,6 +11,8 @@ from goalkit.guard.results import Status, TestResults
 
 # A shell exits with these if it cannot find a program, or cannot execute it.
 _START_FAILURES = (126, 127)
+# `python -m pytest` exits with 1 if the runner is not installed.
+_MISSING_RUNNER = re.compile(r"[^\n]+: No module named (?:pytest|tox|nox|nose2|coverage|mypy|ruff)\s*")
 _NAME_BYTES = 500
 _TEST_LINE_BYTES = 300
 _LISTED_BYTES = 1_500
@@ -50,7 +53,8 @@ class CheckRun:
 
     @property
     def could_not_start(self) -> bool:
-        return self.exit_code in _START_FAILURES and not (self.tests and self.tests.statuses)
+        is_missing = self.exit_code in _START_FAILURES or _MISSING_RUNNER.fullmatch(self.output) is not None
+        return is_missing and not (self.tests and self.tests.statuses)
 
     @property
     def failed_tests(self) -> list[str]:
