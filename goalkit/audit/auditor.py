@@ -7,7 +7,7 @@ from attrs import frozen
 from goalkit.audit import entries as checks
 from goalkit.audit.cursor import DAMAGE_CODES, Cursor
 from goalkit.audit.discrepancy import Discrepancy
-from goalkit.audit.followers import Follower, Outliner, Replayer
+from goalkit.audit.followers import JournalWalker, Outliner, Replayer
 from goalkit.audit.outline import ACCEPTS, Outline
 from goalkit.core import RULES_VERSION
 from goalkit.core.events import Begin, Decide, Finish, Judged, Propose, Redacted
@@ -92,7 +92,7 @@ class _Auditor:
         self.seq: int | None = None
         self.redacted_at: float | None = None
         self._rules = RULES_VERSION
-        self._follower: Follower = Replayer(State())
+        self._follower: JournalWalker = Replayer(State())
         self._asked_at = Outline()
         self._verdict: tuple[Verdict, Shown] | None = None
         self._accept: tuple[int, StepInput] | None = None

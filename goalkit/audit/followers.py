@@ -20,7 +20,7 @@ from goalkit.core.transition import Note, Transition
 from goalkit.stores.format.goal import StepInput
 
 
-class Follower(Protocol):
+class JournalWalker(Protocol):
     @property
     def outline(self) -> Outline: ...
 

@@ -34,9 +34,9 @@ from goalkit.stores.base import Store
 from goalkit.supervise.display import Display
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
 from goalkit.supervise.hooks import spool, wording
-from goalkit.supervise.hooks.conversation import Conversation, Installation, SettingsChangedError, permit_spooling
+from goalkit.supervise.hooks.conversation import HookConversation, Installation, SettingsChangedError, permit_spooling
 from goalkit.supervise.hooks.prompts import at_prompt
-from goalkit.supervise.hooks.rules import Verb, command_in
+from goalkit.supervise.hooks.rules import TypedVerb, command_in
 from goalkit.supervise.hooks.settings import HELD_OUT_FLAG, InstalledHooks
 from goalkit.supervise.hooks.state import ConversationFolder
 
@@ -90,12 +90,12 @@ def _answer(format: HookFormat, project: Path, flags: list[str], payload: Payloa
         flags = [flag for flag in flags if flag != HELD_OUT_FLAG] + held_out
     named = _value(flags, "--store")
     location = GoalLocation(named or os.environ.get(STORE_VARIABLE, ""), key, folder=project)
-    with location.open(create=command is not None and command.verb is Verb.START, tell=display.warning) as store:
+    with location.open(create=command is not None and command.verb is TypedVerb.START, tell=display.warning) as store:
         # A URL from the environment may hold a password, and the agent's shell inherits it anyway.
         variables = {KEY_VARIABLE: key} | ({STORE_VARIABLE: location.target} if named or location.file else {})
         load = partial(_load, store, location, flags, display)
         installation = Installation(project, location.file, _fingerprint(project, flags), load, variables)
-        answer = _respond(Conversation(Runtime(store, key), installation, payload), event)
+        answer = _respond(HookConversation(Runtime(store, key), installation, payload), event)
     if (file := location.file) and isinstance(event, Prompted | ToolUsed | Stopping):
         stamp = spool.stamp_of(str(file))  # only now, because closing the store changes its files
         with suppress(GoalkitError, OSError), location.runtime(read_only=True) as runtime:
@@ -103,7 +103,7 @@ def _answer(format: HookFormat, project: Path, flags: list[str], payload: Payloa
     return answer
 
 
-def _respond(conversation: Conversation, event: HookEvent) -> HookAnswer:
+def _respond(conversation: HookConversation, event: HookEvent) -> HookAnswer:
     if conversation.status in (None, Status.COMPLETE) and not isinstance(event, Prompted | ToolUsed):
         return conversation.let_stop()  # a command in another terminal has ended it
     try:

@@ -28,7 +28,7 @@ _SDKS = {
 
 
 @define
-class Judge:
+class ModelJudge:
     sdk: str
     model: str
     base_url: str | None = field(repr=False)  # a URL may hold a password

@@ -15,7 +15,7 @@ from goalkit.coding_agents.table import NAMES
 from goalkit.core.verification import objective_room
 from goalkit.errors import InputError
 from goalkit.supervise.goal_file import CriterionTable, GoalFile, read_goal_file
-from goalkit.supervise.requirements import AGENT_JUDGE, Criterion, Judge, Requirements
+from goalkit.supervise.requirements import AGENT_JUDGE, Judge, RequiredCriterion, Requirements
 from goalkit.supervise.rules.finish import LEAST_PASSES, GuardMode
 
 _MODEL_JUDGE_SECONDS = 300
@@ -96,17 +96,17 @@ def requirements_from(
             if judge := _agent_judge(named or agent, arguments, folder):
                 return judge
             raise UsageError(f"The judge {name!r} is not on PATH.")
-        from goalkit.cli.judge import Judge
+        from goalkit.cli.judge import ModelJudge
 
-        return Judge.named(name, arguments.base_url, arguments.judge_timeout or _MODEL_JUDGE_SECONDS)
+        return ModelJudge.named(name, arguments.base_url, arguments.judge_timeout or _MODEL_JUDGE_SECONDS)
 
-    def criterion(table: CriterionTable) -> Criterion:
+    def criterion(table: CriterionTable) -> RequiredCriterion:
         if table.check is not None:
-            return Criterion(table.text, check=check(f"{table.key}.check", table.check))
+            return RequiredCriterion(table.text, check=check(f"{table.key}.check", table.check))
         name = arguments.judge if table.judge is True else table.judge
         if name is None:
             raise UsageError(f'{table.key}.judge names no model. Write judge = "MODEL", or give --judge MODEL.')
-        return Criterion(table.text, judge=judge_named(name) if table.judge else None)
+        return RequiredCriterion(table.text, judge=judge_named(name) if table.judge else None)
 
     held_out: Sequence[str] = [*(file.held_out if file else ()), *arguments.held_out]
     return Requirements(

@@ -17,7 +17,7 @@ from goalkit.core.usage import Usage
 from goalkit.core.verification import Verdict, VerifierError
 from goalkit.providers.errors import ProviderFailure
 from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE, TURN_VARIABLE
-from goalkit.supervise.preset.report import Meter, RunReport
+from goalkit.supervise.preset.report import RunReport, SpendingMeter
 from goalkit.supervise.preset.running import UntrustedFolderError, run_agent
 from goalkit.supervise.program import Failure, ProgramExit
 from goalkit.verifiers.questions import BadReply
@@ -96,7 +96,7 @@ class AgentJudge:
         raise ProviderFailure(f"{self._agent.title} twice gave a reply that is no verdict. {problem}")
 
     def _run(self, folder: Path, prompt: str, charges: list[Usage], should_stop: Callable[[], bool]) -> ProgramExit:
-        agent, meter = self._agent, Meter(reports_cost=self._agent.reports_cost)
+        agent, meter = self._agent, SpendingMeter(reports_cost=self._agent.reports_cost)
         environment = {name: value for name, value in os.environ.items() if name not in (STORE_VARIABLE, KEY_VARIABLE)}
         # With a turn's id set, any hook of goalkit's that the user has installed leaves the agent alone.
         environment |= {**agent.judge.variables, TURN_VARIABLE: "judge", "PWD": str(folder)}

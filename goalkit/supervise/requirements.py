@@ -43,7 +43,7 @@ class Check:
 
 
 @frozen
-class Criterion:
+class RequiredCriterion:
     """A criterion with neither a check nor a judge is for the user to review."""
 
     text: str
@@ -63,7 +63,7 @@ class Requirements:
     held_out: Sequence[Check] = ()
     judge: Judge | None = None
     default_judge: Judge | None = None
-    criteria: Mapping[str, Criterion] = field(factory=dict)
+    criteria: Mapping[str, RequiredCriterion] = field(factory=dict)
     file: GoalFile | None = None
     trusts_checks: bool = False
     passes: int = LEAST_PASSES

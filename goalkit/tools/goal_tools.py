@@ -14,14 +14,14 @@ from goalkit.tools.spec import ToolSpec, optional, record, value
 _DEFAULT = Limits()
 
 
-class View(StrEnum):
+class GoalView(StrEnum):
     SUMMARY = "summary"
     FULL = "full"
 
 
 @frozen
 class GetGoal:
-    view: View = View.SUMMARY
+    view: GoalView = GoalView.SUMMARY
 
 
 @frozen
@@ -59,7 +59,7 @@ GOAL_TOOLS = (
         "The catalog lists the newest records; older ones can still be searched, read and cited.",
         record(
             view=optional(
-                value("string", "summary shortens earlier turns' previews.", enum=[*map(str, View)]), "summary"
+                value("string", "summary shortens earlier turns' previews.", enum=[*map(str, GoalView)]), "summary"
             )
         ),
     ),

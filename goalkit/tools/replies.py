@@ -9,15 +9,17 @@ from goalkit.core.search import Match
 from goalkit.core.state import GoalState, TurnStart
 from goalkit.core.text import clip, page
 from goalkit.tools.arguments import reply
-from goalkit.tools.goal_tools import View
+from goalkit.tools.goal_tools import GoalView
 from goalkit.tools.reports import budget_left_json, catalog_json, finding_json
 
 # After a ref, this asks for the record's arguments in the place of its content.
 ARGUMENTS_SUFFIX = ":arguments"
 
 
-def goal_reply(goal_state: GoalState, start: TurnStart, catalog: Catalog, view: View, at: float, limits: Limits) -> str:
-    entries = catalog.entries if view is View.FULL else summarise(catalog, start.id, limits)
+def goal_reply(
+    goal_state: GoalState, start: TurnStart, catalog: Catalog, view: GoalView, at: float, limits: Limits
+) -> str:
+    entries = catalog.entries if view is GoalView.FULL else summarise(catalog, start.id, limits)
     return reply(
         {
             "objective": goal_state.revision.objective,

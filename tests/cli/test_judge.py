@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from goalkit.cli.judge import Judge
+from goalkit.cli.judge import ModelJudge
 from tests.model_server import ModelServer, Reply, obliging
 from tests.process.processes import eventually, is_gone, pid_in
 from tests.verifiers.models import on_blocker, request_for, verdict
@@ -105,7 +105,7 @@ def test_a_server_of_ones_own_gets_the_judges_key_alone_and_needs_none(serve, mo
         monkeypatch.setenv(f"{sdk.upper()}_{name}", "not-for-you")
     monkeypatch.setenv(f"{sdk.upper()}_CUSTOM_HEADERS", "X-Gateway: not-for-you\nauthorization: not-for-you")
     monkeypatch.setenv("GOALKIT_JUDGE_KEY", key)
-    assert Judge.named(f"{sdk}:local", server.url + path, 60).verdict(request_for(), lambda: False).accepted
+    assert ModelJudge.named(f"{sdk}:local", server.url + path, 60).verdict(request_for(), lambda: False).accepted
     assert "not-for-you" not in str(server.requests[0].headers)
     assert key in str(server.requests[0].headers)
 

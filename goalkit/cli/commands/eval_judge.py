@@ -91,7 +91,7 @@ def _results(arguments: argparse.Namespace, cases: list["LabelledCase"]) -> tupl
     import asyncio
     from functools import partial
 
-    from goalkit.cli.judge import Judge
+    from goalkit.cli.judge import ModelJudge
     from goalkit.verifiers.evaluation.measure import measure
 
     def show_progress(done: int) -> None:
@@ -111,7 +111,7 @@ def _results(arguments: argparse.Namespace, cases: list["LabelledCase"]) -> tupl
             raise UsageError("--base-url, --instructions and --max-output-tokens are for a model, not for an agent.")
         agent = AgentJudge(name, None, arguments.judge_timeout)
         return agent.name, asyncio.run(ask(agent))
-    judge = Judge.named(arguments.judge, arguments.base_url, arguments.judge_timeout)
+    judge = ModelJudge.named(arguments.judge, arguments.base_url, arguments.judge_timeout)
 
     async def ask_model() -> list["CaseResult"]:
         async with judge.connected(**options) as verifier:

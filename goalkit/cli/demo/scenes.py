@@ -16,7 +16,7 @@ from goalkit.coding_agents.table import NAMES
 from goalkit.supervise import status
 from goalkit.supervise.driving import drive
 from goalkit.supervise.plain import PlainProgram
-from goalkit.supervise.requirements import Check, Criterion, Requirements
+from goalkit.supervise.requirements import Check, RequiredCriterion, Requirements
 from goalkit.supervise.review import decide
 from goalkit.supervise.rules.starting import BudgetFlags
 from goalkit.supervise.steering import GoalOrder
@@ -47,8 +47,8 @@ _IS_ON_PATH = shutil.which("python3") == str(Path(sys.executable).with_name("pyt
 _PYTHON = ("python3" if _IS_ON_PATH else sys.executable, "-BE")
 _TESTS = Requirements(checks=[Check((*_PYTHON, "test_leap.py"))], turn_timeout_seconds=60)
 _CRITERIA = {
-    "notes": Criterion("The notes describe the fix", check=Check((*_PYTHON, "check_notes.py"))),
-    "signoff": Criterion("The maintainer agrees to the wording"),
+    "notes": RequiredCriterion("The notes describe the fix", check=Check((*_PYTHON, "check_notes.py"))),
+    "signoff": RequiredCriterion("The maintainer agrees to the wording"),
 }
 
 _SCENES = (

@@ -21,7 +21,7 @@ class Role(StrEnum):
 
 
 @frozen
-class Outline:
+class MessageOutline:
     """All that grouping needs to know of a message. It is `TOOL` only if it holds nothing but results."""
 
     number: int
@@ -68,7 +68,7 @@ class Group:
         return self.rounds[-1].last
 
 
-def gather(groups: Iterable[Group], outlines: Iterable[Outline]) -> list[Group]:
+def gather(groups: Iterable[Group], outlines: Iterable[MessageOutline]) -> list[Group]:
     """`groups`, with later messages added. Nothing joins across a gap, where messages were folded."""
     gathered = [*groups]
     growing = _GrowingGroup.of(gathered.pop()) if gathered else None
@@ -103,11 +103,11 @@ class _GrowingRound:
     takes_items: bool = False
     takes_results: bool = True
 
-    def takes(self, outline: Outline) -> bool:
+    def takes(self, outline: MessageOutline) -> bool:
         is_answer = self.takes_results and any(map(self.waiting.get, outline.answers))
         return is_answer or (self.takes_items and outline.is_item)
 
-    def add(self, outline: Outline) -> None:
+    def add(self, outline: MessageOutline) -> None:
         for place, call_id in enumerate(outline.answers):
             if self.waiting.get(call_id):
                 self.waiting[call_id] -= 1
@@ -148,11 +148,11 @@ class _GrowingGroup:
         latest.await_calls(round.waiting)
         return cls(earlier, latest, {*group.open_calls})
 
-    def takes(self, outline: Outline) -> bool:
+    def takes(self, outline: MessageOutline) -> bool:
         continues_open_call = bool(self.open_calls) and outline.role in (Role.ASSISTANT, Role.TOOL)
         return outline.number == self.latest.last + 1 and (continues_open_call or self.latest.takes(outline))
 
-    def add(self, outline: Outline) -> None:
+    def add(self, outline: MessageOutline) -> None:
         if outline.number > self.latest.last and not self.latest.takes(outline):
             self.earlier.append(self.latest.finished())
             self.latest = _GrowingRound(outline.number, outline.number)

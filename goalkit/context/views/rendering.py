@@ -10,7 +10,7 @@ from attrs import frozen
 
 from goalkit.context.rules.blocks import FoldState
 from goalkit.context.rules.gate import CountTokens
-from goalkit.context.rules.groups import Group, Outline, Role
+from goalkit.context.rules.groups import Group, MessageOutline, Role
 from goalkit.context.rules.ids import message_ref
 from goalkit.context.rules.layout import MeasuredGroup
 from goalkit.context.views import cutting
@@ -37,10 +37,10 @@ class MeasuredMessage:
     tokens: int
     has_users_words: bool
 
-    def outline(self) -> Outline:
+    def outline(self) -> MessageOutline:
         links = self.links
         calls = tuple(call.id for call in links.calls)
-        return Outline(
+        return MessageOutline(
             self.number,
             self.role,
             calls,

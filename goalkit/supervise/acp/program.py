@@ -16,7 +16,7 @@ from goalkit.secrets import secret_hider
 from goalkit.supervise.acp.connection import AgentExitedError, Connection, RefusedError
 from goalkit.supervise.acp.reader import AcpReader, model_in
 from goalkit.supervise.environment import TURN_VARIABLE
-from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
+from goalkit.supervise.preset.recorder import OVER_BUDGET, StreamRecorder
 from goalkit.supervise.preset.report import RunReport
 from goalkit.supervise.preset.session import AgentSession, work_in_session
 from goalkit.supervise.program import Assignment, Finished, ProgramExit
@@ -65,7 +65,7 @@ class AcpProgram:
         if session.id != self._session_id:
             self.close()
         report = RunReport(f"`{self._command[0]}`")
-        recorder = Recorder(assignment, session, AcpReader.prose_tools, self._told)
+        recorder = StreamRecorder(assignment, session, AcpReader.prose_tools, self._told)
         deadline = running_time() + assignment.timeout_seconds
 
         def record(events: Iterable[StreamEvent]) -> None:

@@ -63,7 +63,7 @@ class SettingsChangedError(GoalkitError):
     code = "settings_changed"
 
 
-class Conversation:
+class HookConversation:
     """`runtime` has no verifier. It serves all but the start and the end of a turn, which need the `supervisor`."""
 
     def __init__(self, runtime: Runtime, installation: Installation, payload: Payload) -> None:

@@ -8,15 +8,15 @@ from goalkit.core.goal import Status
 from goalkit.errors import GoalkitError
 from goalkit.supervise import steering
 from goalkit.supervise.hooks import rules, wording
-from goalkit.supervise.hooks.conversation import Conversation
-from goalkit.supervise.hooks.rules import AtPrompt, Verb
+from goalkit.supervise.hooks.conversation import HookConversation
+from goalkit.supervise.hooks.rules import AtPrompt, TypedVerb
 from goalkit.supervise.hooks.state import read_notes
 from goalkit.supervise.rules.starting import BudgetFlags
 
 _REJECTED = "The user rejected the work, and gave no reason. Check it against the objective, or ask what is wrong."
 
 
-def at_prompt(conversation: Conversation, prompt: Prompted) -> HookAnswer:
+def at_prompt(conversation: HookConversation, prompt: Prompted) -> HookAnswer:
     runtime, goal = conversation.runtime, conversation.runtime.goal
     has_review = bool(goal and goal.review)
     command = rules.command_in(prompt.text, has_goal=goal is not None)
@@ -33,7 +33,7 @@ def at_prompt(conversation: Conversation, prompt: Prompted) -> HookAnswer:
         case AtPrompt.HELP:
             return ReplyToUser(wording.HELP if goal else wording.NO_GOAL)
         case AtPrompt.REPORT:
-            preface = wording.NO_REVIEW if verb in (Verb.APPROVE, Verb.REJECT) else ""
+            preface = wording.NO_REVIEW if verb in (TypedVerb.APPROVE, TypedVerb.REJECT) else ""
             return ReplyToUser(preface + wording.report(runtime, in_full=True))
         case AtPrompt.RECORD_WORDS:
             (runtime.current_turn() or runtime).record_user(prompt.text)
@@ -49,7 +49,7 @@ def at_prompt(conversation: Conversation, prompt: Prompted) -> HookAnswer:
             return ReplyToUser(conversation.let_stop().notice)
         case AtPrompt.DECIDE:
             return _decide(
-                conversation, accepted=verb is Verb.APPROVE, reason=text or _REJECTED * (verb is Verb.REJECT)
+                conversation, accepted=verb is TypedVerb.APPROVE, reason=text or _REJECTED * (verb is TypedVerb.REJECT)
             )
         case AtPrompt.CLEAR:
             runtime.clear()
@@ -59,7 +59,7 @@ def at_prompt(conversation: Conversation, prompt: Prompted) -> HookAnswer:
             assert_never(action)
 
 
-def _start(conversation: Conversation, objective: str) -> HookAnswer:
+def _start(conversation: HookConversation, objective: str) -> HookAnswer:
     installation, cwd, before = conversation.installation, conversation.payload.folder, conversation.runtime.goal
     if cwd and not ((folder := installation.folder_at(cwd)) and cwd.resolve().is_relative_to(folder)):
         raise GoalkitError(f"These hooks were installed for {installation.project}. Run `goalkit hook install` here.")
@@ -85,7 +85,7 @@ def _start(conversation: Conversation, objective: str) -> HookAnswer:
         raise
 
 
-def _resume(conversation: Conversation) -> HookAnswer:
+def _resume(conversation: HookConversation) -> HookAnswer:
     has_changed = read_notes(conversation.runtime).settings != conversation.installation.fingerprint
     takes_budget = has_changed and conversation.status is not Status.ACTIVE
     steering.resume(conversation.runtime, budget_flags=conversation.loaded[1] if takes_budget else BudgetFlags())
@@ -93,7 +93,7 @@ def _resume(conversation: Conversation) -> HookAnswer:
     return _work_or_reply(conversation)
 
 
-def _decide(conversation: Conversation, *, accepted: bool, reason: str) -> HookAnswer:
+def _decide(conversation: HookConversation, *, accepted: bool, reason: str) -> HookAnswer:
     from goalkit.supervise.review import decide  # it needs the workspace, which most prompts do not
 
     runtime, store_file = conversation.runtime, conversation.installation.store_file
@@ -102,7 +102,7 @@ def _decide(conversation: Conversation, *, accepted: bool, reason: str) -> HookA
     return _work_or_reply(conversation)
 
 
-def _work_or_reply(conversation: Conversation) -> HookAnswer:
+def _work_or_reply(conversation: HookConversation) -> HookAnswer:
     """An approval, a verdict that was put off, or a spent budget can stop the goal before the model is needed."""
     is_active = conversation.status is Status.ACTIVE
     answer = (

@@ -21,7 +21,7 @@ _PERMIT_CALLS, _PERMIT_SECONDS = 50, 300.0
 _REQUEST_TOKENS, _REQUEST_USD = 250_000, 0.5
 
 
-class Verb(StrEnum):
+class TypedVerb(StrEnum):
     START = ""
     PAUSE = "pause"
     RESUME = "resume"
@@ -36,7 +36,7 @@ class Verb(StrEnum):
 class TypedCommand:
     """`text` is the objective, which is blank if the goal file's is meant; or the reason for a rejection."""
 
-    verb: Verb
+    verb: TypedVerb
     text: str = ""
 
 
@@ -46,9 +46,9 @@ def command_in(prompt: str, *, has_goal: bool = False) -> TypedCommand | None:
         return None
     words = _FIRST_WORD.fullmatch(found[1])
     word, rest = (words[1].lower(), words[2] or "") if words else ("", "")
-    if word and word in tuple(Verb) and (not rest or (has_goal and word == Verb.REJECT)):
-        return TypedCommand(Verb(word), rest)
-    return TypedCommand(Verb.START, found[1])
+    if word and word in tuple(TypedVerb) and (not rest or (has_goal and word == TypedVerb.REJECT)):
+        return TypedCommand(TypedVerb(word), rest)
+    return TypedCommand(TypedVerb.START, found[1])
 
 
 class AtPrompt(Enum):
@@ -64,7 +64,7 @@ class AtPrompt(Enum):
     CLEAR = auto()
 
 
-def at_prompt(verb: Verb | None, status: Status | None, *, is_users: bool, has_review: bool) -> AtPrompt:
+def at_prompt(verb: TypedVerb | None, status: Status | None, *, is_users: bool, has_review: bool) -> AtPrompt:
     """Only a prompt that the user has typed steers the goal, or counts as the user's words."""
     is_unfinished = status not in (None, Status.COMPLETE)
     if not is_users:
@@ -72,17 +72,17 @@ def at_prompt(verb: Verb | None, status: Status | None, *, is_users: bool, has_r
     match verb:
         case None:
             return AtPrompt.RECORD_WORDS if is_unfinished else AtPrompt.IGNORE
-        case Verb.START:
+        case TypedVerb.START:
             return AtPrompt.START
-        case Verb.RESUME if is_unfinished and not has_review:
+        case TypedVerb.RESUME if is_unfinished and not has_review:
             return AtPrompt.RESUME
-        case Verb.PAUSE if status is Status.ACTIVE:
+        case TypedVerb.PAUSE if status is Status.ACTIVE:
             return AtPrompt.PAUSE
-        case Verb.APPROVE | Verb.REJECT if has_review:
+        case TypedVerb.APPROVE | TypedVerb.REJECT if has_review:
             return AtPrompt.DECIDE
-        case Verb.CLEAR if status is not None:
+        case TypedVerb.CLEAR if status is not None:
             return AtPrompt.CLEAR
-    return AtPrompt.HELP if verb is Verb.HELP or status is None else AtPrompt.REPORT
+    return AtPrompt.HELP if verb is TypedVerb.HELP or status is None else AtPrompt.REPORT
 
 
 class AfterTool(Enum):

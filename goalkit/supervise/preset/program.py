@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from goalkit.coding_agents.agent import CodingAgent
 from goalkit.coding_agents.saved import is_session_id
 from goalkit.secrets import secret_hider
-from goalkit.supervise.preset.recorder import OVER_BUDGET, Recorder
+from goalkit.supervise.preset.recorder import OVER_BUDGET, StreamRecorder
 from goalkit.supervise.preset.report import RunReport
 from goalkit.supervise.preset.running import UntrustedFolderError, run_agent
 from goalkit.supervise.preset.session import AgentSession, work_in_session
@@ -52,7 +52,7 @@ class PresetProgram:
         agent, report = self.agent, RunReport(self.agent.title)
         session_id = session.id if is_session_id(session.id) else ""
         prose_tools = agent.stream_reader.prose_tools
-        recorder = Recorder(assignment, session, prose_tools, self._told, reports_cost=agent.reports_cost)
+        recorder = StreamRecorder(assignment, session, prose_tools, self._told, reports_cost=agent.reports_cost)
         guide = coding_agent_guide(assignment.launcher, assignment.turn.tools, has_server=self._has_server)
         try:
             ended = run_agent(

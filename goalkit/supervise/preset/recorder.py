@@ -15,7 +15,7 @@ from goalkit.core.usage import Usage
 from goalkit.errors import StaleTurnError
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.secrets import secret_hider
-from goalkit.supervise.preset.report import Meter
+from goalkit.supervise.preset.report import SpendingMeter
 from goalkit.supervise.preset.session import AgentSession, save_session
 from goalkit.supervise.program import Assignment, Finished
 
@@ -28,7 +28,7 @@ _EDIT_TOOLS = frozenset(
 _SUBJECT_KEYS = ("file_path", "notebook_path", "path", "pattern", "query", "url", "description", "title")
 
 
-class Recorder:
+class StreamRecorder:
     """Records and shows the events of one run of a program.
 
     `told` holds the notes and warnings that the user was already given, so that none is given twice.
@@ -46,7 +46,7 @@ class Recorder:
         self._assignment, self._session, self._told = assignment, session, told
         self._turn, self._prose_tools = SupervisedTurn(assignment.turn), prose_tools | {READ_BACK_TOOL}
         self._turn.add_prose_tools(self._prose_tools)
-        self._meter = Meter(session.counted, reports_cost=reports_cost)
+        self._meter = SpendingMeter(session.counted, reports_cost=reports_cost)
         self._running_calls: dict[str, ToolCalled] = {}
         self._results = 0
         self.is_over_budget = False

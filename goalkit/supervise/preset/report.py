@@ -19,7 +19,7 @@ EXIT_SECONDS, BACKGROUND_SECONDS = 5.0, 600.0
 _REASON_CHARS = 500
 
 
-class Meter:
+class SpendingMeter:
     """Turns an agent's overlapping figures into charges, so that each token and each dollar counts once.
 
     `earlier` is what the session's earlier runs were charged. `reports_cost` says that the agent will give its own

@@ -1,4 +1,4 @@
-from goalkit.context.rules.groups import Outline, Role, Round, gather, unanswered_places
+from goalkit.context.rules.groups import MessageOutline, Role, Round, gather, unanswered_places
 
 USER, ASIDE = {"role": Role.USER}, {"role": Role.ASSISTANT}
 ITEM = {**ASIDE, "is_item": True}
@@ -14,7 +14,7 @@ def answers(ids, role=Role.TOOL):
 
 
 def groups_of(*messages):
-    outlines = [Outline(number, **message) for number, message in enumerate(messages, 1)]
+    outlines = [MessageOutline(number, **message) for number, message in enumerate(messages, 1)]
     groups = gather([], outlines)
     assert gather(gather([], outlines[:2]), outlines[2:]) == groups
     return groups
@@ -73,7 +73,7 @@ def test_a_tool_at_the_provider_holds_its_rounds_together():
 
 
 def test_nothing_joins_across_folded_messages():
-    assert len(gather([], [Outline(1, **calls("a")), Outline(3, **answers("a"))])) == 2
+    assert len(gather([], [MessageOutline(1, **calls("a")), MessageOutline(3, **answers("a"))])) == 2
 
 
 def test_of_the_calls_that_share_an_id_the_last_are_left_waiting():

@@ -7,7 +7,7 @@ import pytest
 
 from goalkit import Budget, Status
 from goalkit.supervise.hooks import rules
-from goalkit.supervise.hooks.rules import AfterTool, AfterTurn, AtPrompt, AtStop, TypedCommand, Verb
+from goalkit.supervise.hooks.rules import AfterTool, AfterTurn, AtPrompt, AtStop, TypedCommand, TypedVerb
 
 BOTH = False, True
 ACTIVE, PAUSED, COMPLETE = Status.ACTIVE, Status.PAUSED, Status.COMPLETE
@@ -24,7 +24,7 @@ class World(NamedTuple):
 
 
 def prompts(world):
-    for verb, is_users in product([None, *Verb], BOTH):
+    for verb, is_users in product([None, *TypedVerb], BOTH):
         action = rules.at_prompt(verb, world.status, is_users=is_users, has_review=world.has_review)
         assert is_users or action in (AtPrompt.IGNORE, AtPrompt.REFUSE), "only the user steers"
         assert verb is None or action not in (AtPrompt.IGNORE, AtPrompt.RECORD_WORDS), "a command is answered"
@@ -43,7 +43,7 @@ def prompts(world):
                 yield action, World(PAUSED)
             case AtPrompt.DECIDE:
                 assert world.has_review
-                yield action, World(COMPLETE) if verb is Verb.APPROVE else at_work
+                yield action, World(COMPLETE) if verb is TypedVerb.APPROVE else at_work
             case _:
                 yield action, World() if action is AtPrompt.CLEAR else world
 
@@ -101,17 +101,17 @@ def test_the_rules_keep_their_promises_in_every_state(cap, restarts_the_count):
 @pytest.mark.parametrize(
     ("prompt", "has_goal", "meaning"),
     [
-        (" Goalkit:Pause.\n", False, TypedCommand(Verb.PAUSE)),
-        ("goalkit: clear the cache", True, TypedCommand(Verb.START, "clear the cache")),
-        ("goalkit: reject: restore\nthe test", True, TypedCommand(Verb.REJECT, "restore\nthe test")),
-        ("goalkit: reject empty names", False, TypedCommand(Verb.START, "reject empty names")),
+        (" Goalkit:Pause.\n", False, TypedCommand(TypedVerb.PAUSE)),
+        ("goalkit: clear the cache", True, TypedCommand(TypedVerb.START, "clear the cache")),
+        ("goalkit: reject: restore\nthe test", True, TypedCommand(TypedVerb.REJECT, "restore\nthe test")),
+        ("goalkit: reject empty names", False, TypedCommand(TypedVerb.START, "reject empty names")),
         (
             "goalkit: approve only if the tests are back",
             True,
-            TypedCommand(Verb.START, "approve only if the tests are back"),
+            TypedCommand(TypedVerb.START, "approve only if the tests are back"),
         ),
-        ("goalkit:\nTwo\nlines", False, TypedCommand(Verb.START, "Two\nlines")),
-        ("goalkit:", False, TypedCommand(Verb.START)),
+        ("goalkit:\nTwo\nlines", False, TypedCommand(TypedVerb.START, "Two\nlines")),
+        ("goalkit:", False, TypedCommand(TypedVerb.START)),
         ("What does goalkit: pause do?", False, None),
     ],
 )

@@ -7,7 +7,7 @@ from goalkit.coding_agents.codex.readers import CodexSaved
 from goalkit.coding_agents.events import Billing
 from goalkit.core.usage import Usage, tokens_without_price
 from goalkit.supervise.preset import report
-from goalkit.supervise.preset.report import Meter
+from goalkit.supervise.preset.report import SpendingMeter
 from tests.coding_agents.samples import Claude, Codex, text
 
 
@@ -20,7 +20,7 @@ def charged(*runs, reader=ClaudeStream):
     """What the runs of one session are charged in all."""
     total = Usage()
     for lines in runs:
-        meter, read = Meter(total, reports_cost=reader is ClaudeStream), reader().read
+        meter, read = SpendingMeter(total, reports_cost=reader is ClaudeStream), reader().read
         total = sum((meter.charge_for(event) for line in lines for event in read(line)), total) + meter.last_charge()
     return total
 

@@ -19,7 +19,7 @@ from goalkit.core.state import Blocked, Complete, GoalState, Limited, Paused, Pa
 from goalkit.core.transition import Cause, Note
 from goalkit.core.usage import Payer
 from goalkit.stores.format.goal import drafts_in
-from goalkit.stores.format.v1.request import Question
+from goalkit.stores.format.v1.request import SentProposal
 
 Amount = TypeVar("Amount", int, float)
 
@@ -35,7 +35,7 @@ class JournalGoal:
         self.created_at = event.at
         self.revision = Revision(event.goal_id, 1, event.objective, last_record + 1)
         self.meter = Meter(grant=event.budget, ceiling=event.budget, active_since=event.at)
-        self.question: Question | None = None
+        self.question: SentProposal | None = None
         self._stop: Stopped | None = None
         self._reason: str | None = None
         self._proposal: Proposal | None = None
@@ -115,7 +115,7 @@ class JournalGoal:
             originals = {number for ref in proposal.evidence_refs for number in self._claim_sources.get(ref, ())}
             by_need = dict.fromkeys([*sorted(pinned, reverse=True), *sorted(originals, reverse=True)])
             records = range(self.revision.first_record, last_record + 1)
-            self.question = Question(self.revision.goal_id, self.revision.objective, proposal, records, (*by_need,))
+            self.question = SentProposal(self.revision.goal_id, self.revision.objective, proposal, records, (*by_need,))
 
     def _renew(self, at: float, new_grant: Budget | None) -> None:
         meter, grant = self.meter, new_grant or self.meter.grant

@@ -32,7 +32,7 @@ _RECORD_FRAME = '{"ref":,"proofKind":,"turnId":,"tool":,"arguments":,"failed":,"
 
 
 @frozen
-class Question:
+class SentProposal:
     """A proposal that went to the verifier. `pinned` lists the older records to show, the most needed first."""
 
     goal_id: str
@@ -42,7 +42,7 @@ class Question:
     pinned: tuple[int, ...]
 
 
-def shown_for(key: str, question: Question, limits: Limits, read: Callable[[int], Record]) -> Shown:
+def shown_for(key: str, question: SentProposal, limits: Limits, read: Callable[[int], Record]) -> Shown:
     reason = _clip(question.proposal.reason, limits.verifier_bytes * 3 // 8 // 2)
     proposal = evolve(question.proposal, reason=reason)
     policy = _POLICY if proposal.blocker_kind else None
@@ -58,7 +58,7 @@ def shown_for(key: str, question: Question, limits: Limits, read: Callable[[int]
 class _Selection:
     """Half of the room goes to the newest records, the pinned share the other half, and the newest get what is left."""
 
-    def __init__(self, question: Question, room: int, limits: Limits, read: Callable[[int], Record]) -> None:
+    def __init__(self, question: SentProposal, room: int, limits: Limits, read: Callable[[int], Record]) -> None:
         self._question, self._room, self._limits, self._read = question, room, limits, read
         self._excerpts: dict[int, SizedRecord] = {}
         self._chosen: dict[int, SizedRecord] = {}
