@@ -152,7 +152,10 @@ def _load(
     arguments = parsed_flags(flags)
     if arguments.file and folder != location.folder:  # another worktree may lack the file, or have another
         arguments.file = str(location.folder / arguments.file)
-    requirements = requirements_from(arguments, folder=folder, agent=location.key.partition("-")[0])
+    # `hook install` has vetted the flags' checks, and the start of a goal has vetted those of its file.
+    goal, agent = Runtime(store, location.key).goal, location.key.partition("-")[0]
+    is_accepted = not arguments.file or bool(goal and goal.status is not Status.COMPLETE)
+    requirements = requirements_from(arguments, folder=folder, agent=agent, is_accepted=is_accepted)
     limits = limits_from(arguments)
     supervisor = Supervisor(
         store, location.key, requirements, folder=folder, display=display, limits=limits, store_file=location.file

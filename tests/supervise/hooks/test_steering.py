@@ -200,7 +200,7 @@ def test_what_the_last_release_left_carries_on(project, tmp_path, release):
     reviewed, unfinished = (
         Chat("claude", project, tmp_path / "none", session) for session in ("reviewed", "unfinished")
     )
-    old("hook", "install", "claude", "--check", CHECK)
+    old("hook", "install", "claude", "--check", f"{CHECK} *.txt $HOME ~")
     reviewed.settings = project / ".claude/settings.json"
     entry, *arguments = shlex.split(reviewed.installed_command())[3:-3]
     # An upgrade puts the new script where the old one was.

@@ -1,8 +1,10 @@
 import sys
+from pathlib import Path
 
 import pytest
 
 import goalkit
+from goalkit.cli import main
 from goalkit.runtime.supervision import SupervisedTurn
 from tests.supervise.hooks.conftest import context_of
 
@@ -111,3 +113,29 @@ def test_words_from_a_terminal_reach_the_agent_after_its_next_call(chat):
         goalkit.Runtime(store, chat.key).record_user("Leave the schema alone.")
     assert "Leave the schema alone." in context_of(chat.shell("work"))
     assert chat.shell("work") == {}
+
+
+@pytest.mark.parametrize("command", ["log", "export"])
+def test_a_command_that_reads_shows_spooled_results_and_changes_nothing(chat, capfd, command):
+    chat.type(GOAL)
+    chat.shell("ls", "spooled-4711")
+    files = [chat.state / "goals.db", chat.folder / "spool"]
+    before = [*map(Path.read_bytes, files)]
+    assert main([command, "--key", chat.key]) == 0
+    assert "spooled-4711" in capfd.readouterr().out
+    assert [*map(Path.read_bytes, files)] == before
+
+
+@pytest.mark.parametrize("command", ["delete", "prune"])
+def test_a_deleted_conversation_leaves_no_files(chat, command):
+    chat.type(GOAL)
+    chat.shell("ls", "spooled")
+    flags = ["--key", chat.key] if command == "delete" else ["--status", "active", "--older-than", "0.000001s"]
+    assert main([command, *flags]) == 0
+    assert not chat.folder.exists()
+
+
+def test_an_agent_cannot_export_what_a_held_out_check_printed(chat, monkeypatch):
+    chat.type(GOAL)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", chat.session)
+    assert main(["export", "--key", chat.key]) == 1
