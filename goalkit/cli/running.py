@@ -19,7 +19,7 @@ from goalkit.cli.progress import JsonDisplay, LineDisplay, display_for
 from goalkit.cli.requirement_flags import limits_from
 from goalkit.overnight import placement as placing
 from goalkit.overnight.announcing import announce
-from goalkit.overnight.plan import fault_in_order
+from goalkit.overnight.plan import Halt, fault_in_order
 from goalkit.overnight.running import GoalListRun, ListedGoal, RunOptions
 from goalkit.stores.targets import MEMORY
 from goalkit.supervise import status
@@ -118,14 +118,22 @@ def _run_list(arguments: argparse.Namespace, store: Store, goals: Sequence[Asked
             stack.enter_context(board.showing())
         run.run()
     ends = {key: Runtime(store, key).goal for key in locations}
-    width = max(map(len, ends))
-    rows = [f"{key:<{width}}  {status.outcome(goal) if goal else 'cleared'}" for key, goal in ends.items()]
+    outcomes = {key: status.outcome(goal) if goal else "cleared" for key, goal in ends.items()}
+    left, middle = max(map(len, outcomes)), max(map(len, outcomes.values()))
+    rows = [f"{key:<{left}}  {outcome:<{middle}}  {_branch(store, key)}".rstrip() for key, outcome in outcomes.items()]
     report = status.command("report", goals[0].location.with_key(DEFAULT_KEY).flags)
     _say(arguments, "\n".join(["", *rows, f"{report} shows what needs you, and what proved each goal."]))
     for key, error in run.errors.items():
         terminal.complain(f"{key}: {error}")
-    codes = [exit_for(goal) if goal else Exit.PAUSED for goal in ends.values()]
-    return Exit.ERROR if run.errors else min(filter(None, codes), default=Exit.OK)
+    codes = [*filter(None, (exit_for(goal) if goal else Exit.PAUSED for goal in ends.values()))]
+    if codes and run.halt in (Halt.CAP_SPENT, Halt.COST_UNKNOWN):
+        codes.append(Exit.USAGE_LIMITED)
+    return Exit.ERROR if run.errors else min(codes, default=Exit.OK)
+
+
+def _branch(store: Store, key: str) -> str:
+    placement = placing.Placement.read(store, key)
+    return placement.branch if placement else ""
 
 
 def _supervisor(arguments: argparse.Namespace, store: Store, asked: AskedGoal, display: Display) -> Supervisor:

@@ -38,9 +38,9 @@ _LOCK_SECONDS = 3
 class Placement:
     """`subfolder` is the part of the repository in which `run` was typed.
 
-    While `set_up_ns` is 0, whatever is at `path` is half made or half removed, and holds nobody's work. `start` is
-    the commit at which the branch began, and is empty until a worktree has been ready for an agent. `finished` is the
-    id of the last complete goal whose work was committed, as `commit`.
+    A worktree that `is_partial` is half made or half removed, and holds nobody's work. A whole one has a `set_up_ns`.
+    With neither, whatever lies at `path` is not goalkit's. `start` is the commit at which the branch began, and is
+    empty until it was ready for an agent. `finished` is the id of the last complete goal whose work became `commit`.
     """
 
     checkout: str
@@ -49,6 +49,7 @@ class Placement:
     subfolder: str
     start: str = ""
     set_up_ns: int = 0
+    is_partial: bool = False
     finished: str = ""
     commit: str = ""
 
@@ -100,6 +101,9 @@ class Placement:
                 f"The branch {other} is not this goal's, and is in the way of its own. "
                 "Rename it with `git branch -m`, or give the goal another name."
             )
+        self.refuse_a_taken_path()
+
+    def refuse_a_taken_path(self) -> None:
         if os.path.lexists(self.path):
             raise GoalkitError(f"{self.path} is in the way of the worktree. Move it, or give the goal another name.")
 
@@ -131,7 +135,7 @@ def prepare(
         return
     if placement is None:
         new.refuse_to_take_over()
-    placement = _emptied(runtime, placement or new)
+    placement = _begun(runtime, placement or new)
     worktree = placement.worktree
     try:
         worktree.add(next(iter(bases.values()), head))
@@ -149,15 +153,16 @@ def prepare(
         if not placement.start:
             forget(runtime)
         raise
-    evolve(placement, start=placement.start or worktree.tip, set_up_ns=time.time_ns()).written(runtime)
+    placement = evolve(placement, start=placement.start or worktree.tip)
+    evolve(placement, set_up_ns=time.time_ns(), is_partial=False).written(runtime)
 
 
 def reopen(runtime: Runtime) -> bool:
     """Check a complete goal's branch out again, for the user. Gives whether the goal is one that has a worktree."""
     placement = Placement.read(runtime.store, runtime.key)
     if placement and placement.start and not placement.is_ready:
-        _emptied(runtime, placement).worktree.add(placement.commit or placement.start)
-        evolve(placement, set_up_ns=time.time_ns()).written(runtime)
+        _begun(runtime, placement).worktree.add(placement.commit or placement.start)
+        evolve(placement, set_up_ns=time.time_ns(), is_partial=False).written(runtime)
     return placement is not None
 
 
@@ -174,7 +179,7 @@ def save_work(runtime: Runtime) -> None:
             placement.worktree.commit(f"{UTF8.head(subject, _SUBJECT_BYTES)}\n\n{note}\n")
         if is_complete:
             placement = evolve(placement, finished=goal.id, commit=placement.worktree.tip).written(runtime)
-    if is_complete and os.path.lexists(placement.path):
+    if is_complete:
         with suppress(UnsavedWorkError):
             release(runtime.store, runtime.key)
 
@@ -218,13 +223,20 @@ def claimed(store: Store, key: str) -> Iterator[None]:
         yield
 
 
+def _begun(runtime: Runtime, placement: Placement) -> Placement:
+    """The placement, with its path free and claimed for a new worktree."""
+    (placement := _emptied(runtime, placement)).refuse_a_taken_path()
+    return evolve(placement, is_partial=True).written(runtime)
+
+
 def _emptied(runtime: Runtime, placement: Placement) -> Placement:
     """The placement with no worktree. A branch on which no agent has worked goes too, to begin anew."""
-    if placement.set_up_ns and not placement.is_ready and os.path.lexists(placement.path):
-        raise GoalkitError(f"{placement.path} is no longer a git worktree. Move it away, and a new one will be made.")
-    placement = evolve(placement, set_up_ns=0).written(runtime)
-    placement.worktree.remove(with_branch=not placement.start)
-    return placement
+    # A folder that is no longer a worktree may hold anything, so it stays.
+    if placement.is_partial or placement.is_ready or (placement.set_up_ns and not os.path.lexists(placement.path)):
+        placement = evolve(placement, set_up_ns=0, is_partial=True).written(runtime)
+        placement.worktree.remove(with_branch=not placement.start)
+        return evolve(placement, is_partial=False).written(runtime)
+    return evolve(placement, set_up_ns=0)
 
 
 def _some(names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Which goal of a run starts next, and what ends the run. It is pure: `running` performs what it decides."""
+"""Which goal of a run starts next, what it may spend, and what ends the run. `running` performs these decisions."""
 
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
@@ -7,12 +7,22 @@ from typing import TypeAlias
 
 from attrs import frozen
 
+_ROUNDING_USD = 1e-9
+
 
 class Stage(Enum):
     QUEUED = auto()
     RUNNING = auto()
     STOPPED = auto()
     COMPLETE = auto()  # and its work is on its branch
+
+
+class Halt(Enum):
+    """Why no more goals start. Each value completes "Not started: …"."""
+
+    INTERRUPTED = "the run was interrupted."
+    CAP_SPENT = "the run has spent its --max-cost. Raise that to go on."
+    COST_UNKNOWN = "the run has a --max-cost, and the price of another goal's work is unknown."
 
 
 @frozen(kw_only=True)
@@ -25,8 +35,7 @@ class Situation:
     after: Mapping[str, Sequence[str]]
     stages: Mapping[str, Stage]
     jobs: int
-    is_interrupted: bool = False
-    is_cap_spent: bool = False
+    halt: Halt | None = None
     is_at_usage_limit: bool = False
 
 
@@ -54,18 +63,30 @@ def next_move(now: Situation) -> Move:
     running = sum(stage is Stage.RUNNING for stage in now.stages.values())
     obstacles = {key: _obstacle(now, key) for key in now.after if now.stages[key] is Stage.QUEUED}
     ready = [key for key, obstacle in obstacles.items() if not obstacle]
-    if ready and running < now.jobs and not now.is_at_usage_limit:
+    # One goal is enough to wait a usage limit out.
+    if ready and running < (1 if now.is_at_usage_limit else now.jobs):
         return Launch(ready[0])
-    return Wait() if running or ready else End(obstacles)
+    return Wait() if running else End(obstacles)
 
 
 def _obstacle(now: Situation, key: str) -> str:
-    if now.is_interrupted:
-        return "the run was interrupted."
-    if now.is_cap_spent:
-        return "the run has spent its --max-cost. Raise that to go on."
+    if now.halt:
+        return now.halt.value
     unfinished = [name for name in now.after[key] if now.stages[name] is not Stage.COMPLETE]
     return f"it waits for {' and '.join(unfinished)} to be complete." if unfinished else ""
+
+
+def is_spent(cap_usd: float | None, used_usd: float) -> bool:
+    return cap_usd is not None and used_usd >= cap_usd - _ROUNDING_USD
+
+
+def cost_grant(*, run_cap: float, own_cap: float | None, ceiling: float | None, used: float) -> float | None:
+    """What to grant a goal whose `ceiling` is below both caps, as when it is new or the run's cap was raised.
+
+    A higher ceiling, which the user gave with `resume`, stays. All amounts are in dollars.
+    """
+    allowed = min(run_cap, own_cap or run_cap)
+    return None if is_spent(allowed, max(used, ceiling or 0)) else allowed - used
 
 
 def fault_in_order(after: Mapping[str, Sequence[str]], earlier: Collection[str]) -> str | None:

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from goalkit.errors import ConflictError, GoalkitError, TransitionError
 from goalkit.overnight import placement as placing
 from goalkit.overnight.isolation import ways_into_the_checkout
 from goalkit.overnight.placement import Placement
-from goalkit.overnight.plan import End, Launch, Situation, Stage, next_move
+from goalkit.overnight.plan import End, Halt, Launch, Situation, Stage, next_move
 from goalkit.overnight.sharing import CostCap, SharingProgram, UsageLimit
 from goalkit.process.running import POLL_SECONDS, run_process
 from goalkit.runtime.sync import Runtime
@@ -28,6 +29,7 @@ from goalkit.stores.base import Store
 from goalkit.supervise.display import GOAL_THREAD
 from goalkit.supervise.driving import drive
 from goalkit.supervise.journal import entries_after
+from goalkit.supervise.ledger import PROGRESS
 from goalkit.supervise.program import Program
 from goalkit.supervise.requirements import Check
 from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
@@ -76,7 +78,6 @@ class GoalListRun:
     def __init__(self, store: Store, goals: Sequence[ListedGoal], options: RunOptions) -> None:
         self._goals, self._options = {each.runtime.key: each for each in goals}, options
         keys = dict.fromkeys([*self._goals, *(key for each in goals for key in each.after)])
-        # A goal's own runtime belongs to its thread.
         self._runtimes = {key: Runtime(store, key, limits=goals[0].supervisor.limits) for key in keys}
         self._store, self._limit = store, UsageLimit(options.limit_wait_seconds)
         self._cap = CostCap(options.max_usd, [self._runtimes[key] for key in self._goals])
@@ -100,7 +101,7 @@ class GoalListRun:
                 if listed.placement is None:
                     placing.forget(listed.runtime)
                 start(listed.supervisor, listed.order)
-                self._pause(key, f"{NOT_STARTED} it is queued.")
+                listed.runtime.pause(reason=f"{NOT_STARTED} it is queued.")
             for key in self._goals:
                 self._recall_usage_limit(key)
             yield
@@ -115,22 +116,24 @@ class GoalListRun:
         return [name for name in worktrees.uncommitted_in(checkout) if checkout / name not in files]
 
     def run(self) -> None:
-        """Work until nothing can start. Ctrl-C pauses the goals that are running."""
-        try:
-            left = self._work_through()
-        except BaseException as error:
-            self._is_interrupted = True
-            left = self._work_through()
-            if not isinstance(error, KeyboardInterrupt):
-                raise
-        with suppress(KeyboardInterrupt):
-            for key, reason in left.left.items():
-                if (goal := self._runtimes[key].goal) and (goal.status is Status.ACTIVE or was_interrupted(goal)):
-                    self._pause(key, f"{INTERRUPTED} Now {reason}" if goal.turn_count else f"{NOT_STARTED} {reason}")
-                    if not self._is_interrupted:
-                        self._in_thread(self._options.on_stop, key)
-            for thread in self._threads:
-                thread.join()
+        """Work until nothing can start. Ctrl-C pauses the goals that are running.
+
+        The main thread only waits, so Ctrl-C can cut no step short.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            ended = pool.submit(self._work_through)
+            try:
+                ended.result()
+            except BaseException as error:
+                self._is_interrupted = True
+                if not isinstance(error, KeyboardInterrupt):
+                    self._work_through()  # to end the agents
+                    raise
+                ended.result()
+
+    @property
+    def halt(self) -> Halt | None:
+        return Halt.INTERRUPTED if self._is_interrupted else self._cap.halt(self._workers)
 
     def _is_new(self, key: str) -> bool:
         """Whether a goal must be made for this key. It raises if what is there cannot be carried on or replaced."""
@@ -150,9 +153,10 @@ class GoalListRun:
                 listed.placement.refuse_to_take_over()
             if goal is None or is_complete or order.replace:
                 return True
-            if not (goal.turn_count or goal.open_turn) and (goal.last_reason or "").startswith(NOT_STARTED):
-                self._goals[key] = evolve(listed, order=evolve(order, objective=objective, replace=True))
-                return True
+            if (goal.last_reason or "").startswith(NOT_STARTED):  # so it becomes whatever its file says now
+                self._goals[key] = evolve(listed, order=evolve(order, replace=True))
+                wanted = requirements.criteria_texts, order.new_budget(requirements)
+                return not is_same or (goal.criteria, goal.grant) != wanted
             if not is_same or (listed.placement and not has_record and goal.turn_count):
                 other = "has another objective" if not is_same else "began with no worktree"
                 raise UnfinishedGoalError(f"The unfinished goal of this name {other}. Add --replace to drop it.")
@@ -168,28 +172,31 @@ class GoalListRun:
             if waits[-1:] == [Cause.LIMIT_WAIT]:
                 self._limit.meet(key, goal.wake_at - time.time())
 
-    def _work_through(self) -> End:
-        while True:
-            if self._is_interrupted:
-                for key in filter(self._is_running, self._goals):
-                    with suppress(TransitionError):  # it has stopped, or has yet to be resumed
-                        self._runtimes[key].pause(reason=INTERRUPTED)
+    def _work_through(self) -> None:
+        while not isinstance(move := next_move(self._situation()), End):
+            if isinstance(move, Launch):
+                self._workers[move.key] = self._in_thread(self._work_on, move.key)
+            else:
+                time.sleep(POLL_SECONDS)
             self._cap.enforce()
-            situation = Situation(
-                after={key: each.after for key, each in self._goals.items()},
-                stages={key: self._stage(key) for key in self._runtimes},
-                jobs=self._options.jobs,
-                is_interrupted=self._is_interrupted,
-                is_cap_spent=self._cap.is_spent,
-                is_at_usage_limit=bool(self._limit.seconds_left),
-            )
-            match move := next_move(situation):
-                case End():
-                    return move
-                case Launch(key):
-                    self._workers[key] = self._in_thread(self._work_on, key)
-                case _:
-                    time.sleep(POLL_SECONDS)
+            for key in filter(self._is_running, self._goals if self._is_interrupted else ()):
+                with suppress(TransitionError):  # it has stopped, or has yet to be resumed
+                    self._runtimes[key].pause(reason=INTERRUPTED)
+        for key, reason in move.left.items():
+            if not self._is_interrupted and self._hold_back(key, reason):
+                self._in_thread(self._options.on_stop, key)
+        for thread in self._threads:
+            thread.join()
+
+    def _situation(self) -> Situation:
+        stages = {key: self._stage(key) for key in self._runtimes}  # first, so that all that they spent is counted
+        return Situation(
+            after={key: each.after for key, each in self._goals.items()},
+            stages=stages,
+            jobs=self._options.jobs,
+            halt=self.halt,
+            is_at_usage_limit=bool(self._limit.seconds_left),
+        )
 
     def _is_running(self, key: str) -> bool:
         return key in self._workers and self._workers[key].is_alive()
@@ -215,14 +222,13 @@ class GoalListRun:
         return thread
 
     def _work_on(self, key: str) -> None:
-        listed, options, label = self._goals[key], self._options, NOT_STARTED
+        listed, options = self._goals[key], self._options
         try:
             if listed.placement:
                 listed.supervisor.display.started("setup")
                 bases = self._bases(listed)
                 placing.prepare(listed.runtime, listed.placement, self._head, bases, lambda new: self._set_up(key, new))
                 listed.supervisor.display.note("worktree", f"{listed.placement.path}, on {listed.placement.branch}")
-            label = INTERRUPTED
             self._resume(key)
             program = SharingProgram(listed.program, self._limit, self._cap.enforce)
             order = evolve(listed.order, replace=False)
@@ -233,9 +239,7 @@ class GoalListRun:
                 self.errors[key] = hide_secrets(str(error) if is_expected else repr(error))
                 if isinstance(error, ConflictError):  # another run is at work on it
                     return
-                self._pause(key, f"{label} {self.errors[key]}")
-                if goal := listed.runtime.goal:
-                    listed.supervisor.display.stopped(goal)
+                self._hold_back(key, self.errors[key])
         self._save(key)
         self._in_thread(options.on_stop, key)
 
@@ -278,7 +282,7 @@ class GoalListRun:
         return self._cap.grant_for(goal, listed.order.new_budget(listed.supervisor.requirements).usd)
 
     def _save(self, key: str) -> None:
-        runtime = Runtime(self._store, key)
+        runtime = self._runtimes[key]
         try:
             is_complete = (goal := runtime.goal) is not None and goal.status is Status.COMPLETE
             placing.save_work(runtime)
@@ -287,10 +291,14 @@ class GoalListRun:
         else:
             self._saved |= {key} if is_complete else set()
 
-    def _pause(self, key: str, reason: str) -> None:
-        """Give a goal that the same list will carry on a new reason."""
+    def _hold_back(self, key: str, reason: str) -> bool:
+        """Pause the goal so that the same list carries it on, unless it has stopped for a reason of its own."""
         runtime = self._runtimes[key]
-        with suppress(TransitionError, ConflictError):  # it has stopped for a reason of its own
-            if (goal := runtime.goal) and was_interrupted(goal) and goal.last_reason != reason:
+        has_begun = PROGRESS.read(runtime) is not None
+        with suppress(TransitionError, ConflictError):
+            if (goal := runtime.goal) and was_interrupted(goal):
                 runtime.resume(expect=goal.version)
-            runtime.pause(reason=reason)
+            goal = runtime.pause(reason=f"{INTERRUPTED} Cause: {reason}" if has_begun else f"{NOT_STARTED} {reason}")
+            self._goals[key].supervisor.display.stopped(goal)
+            return True
+        return False

@@ -3,19 +3,19 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from attrs import evolve, frozen
 
 from goalkit.core.budget import LimitKind
 from goalkit.core.goal import Goal, Status
+from goalkit.core.usage import Payer, tokens_without_price
 from goalkit.errors import TransitionError
+from goalkit.overnight.plan import Halt, cost_grant, is_spent
 from goalkit.providers.errors import ErrorKind, ProviderError
 from goalkit.runtime.sync import Runtime
 from goalkit.supervise.program import Assignment, Failure, Program, ProgramExit
-
-_ROUNDING_USD = 1e-9
 
 
 class UsageLimit:
@@ -49,34 +49,31 @@ class CostCap:
     def __init__(self, usd: float | None, runtimes: Sequence[Runtime]) -> None:
         self._usd, self._runtimes, self._lock = usd, runtimes, threading.Lock()
 
-    @property
-    def is_spent(self) -> bool:
+    def halt(self, worked_on: Collection[str]) -> Halt | None:
         if self._usd is None:
-            return False
-        goals = filter(None, (runtime.goal for runtime in self._runtimes))
-        return sum(goal.usage.usd or 0 for goal in goals) >= self._usd - _ROUNDING_USD
+            return None
+        goals = {runtime.key: goal for runtime in self._runtimes if (goal := runtime.goal)}
+        if is_spent(self._usd, sum(goal.usage.usd or 0 for goal in goals.values())):
+            return Halt.CAP_SPENT
+        return Halt.COST_UNKNOWN if any(has_unpriced_tokens(goals[key]) for key in goals if key in worked_on) else None
 
     def enforce(self) -> None:
         """Once the cap is spent, so is the cost budget of each active goal. It has its last turn, and stops."""
         with self._lock:
-            for runtime in self._runtimes if self.is_spent else ():
+            for runtime in self._runtimes if self.halt(()) else ():
                 goal = runtime.goal
-                if goal and goal.status is Status.ACTIVE and _left(goal, goal.budget.usd or sys.maxsize):
+                if goal and goal.status is Status.ACTIVE and not is_spent(goal.budget.usd, goal.usage.usd or 0):
                     with suppress(TransitionError):  # it has just stopped
                         runtime.set_budget(evolve(goal.grant, usd=sys.float_info.min))
 
     def grant_for(self, goal: Goal, own_usd: float | None) -> float | None:
-        """What to grant a goal that has less than both this cap and its own allow, as after the cap was raised."""
         if self._usd is None or not (goal.status is Status.ACTIVE or goal.limit_kind is LimitKind.COST_BUDGET):
             return None
-        allowed = min(self._usd, own_usd or self._usd)
-        has_less = goal.budget.usd is None or goal.budget.usd < allowed - _ROUNDING_USD
-        return _left(goal, allowed) or None if has_less else None
+        return cost_grant(run_cap=self._usd, own_cap=own_usd, ceiling=goal.budget.usd, used=goal.usage.usd or 0)
 
 
-def _left(goal: Goal, usd: float) -> float:
-    left = usd - (goal.usage.usd or 0)
-    return left if left > _ROUNDING_USD else 0.0
+def has_unpriced_tokens(goal: Goal) -> bool:
+    return any(tokens_without_price(getattr(goal.usage, payer)) for payer in Payer)
 
 
 @frozen

@@ -117,7 +117,7 @@ def next_step(runtime: Runtime, flags: Sequence[str] = ()) -> str:
     if attachment(runtime.store, runtime.key, "hook") is not None:
         return _next_step_under_hooks(goal, flags)
     carry_on = f"{command('run', flags)} with the same agent and checks"
-    if (runtime.store.folder_for(runtime.key, create=False) / LISTED_LOCK).exists():
+    if is_listed := (runtime.store.folder_for(runtime.key, create=False) / LISTED_LOCK).exists():
         carry_on = "the same `goalkit run` line"
     if goal.approvals:
         which = " --review ID" * (len(goal.approvals) > 1)
@@ -132,6 +132,9 @@ def next_step(runtime: Runtime, flags: Sequence[str] = ()) -> str:
         case Status.BLOCKED:
             edit, answer = command("edit OBJECTIVE", flags), command("resume [-m TEXT]", flags)
             return f"Clear the way, or change the goal with {edit}; then {answer} and {carry_on}."
+        case Status.USAGE_LIMITED if is_listed and goal.limit_kind is LimitKind.COST_BUDGET:
+            own = command("resume --max-cost USD", flags)
+            return f"For more, raise the run's --max-cost or, if the goal's own is spent, {own}; then {carry_on}."
         case Status.USAGE_LIMITED:
             more = _BUDGET_FLAGS.get(goal.limit_kind, "--max-turns N")
             return f"For more, {command(f'resume [{more}]', flags)}, then {carry_on}."

@@ -24,6 +24,8 @@ _NOT_IN_A_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\/\ud800-\udfff]+|\.{2,}|@
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false")
 # A log may be what the goal was to produce.
 _DISPOSABLE = [f"--exclude={pattern}" for pattern in BYPRODUCTS if pattern != "*.log"]
+# A folder with one of these is a virtual environment, or a build's cache.
+_MARKS_OF_TOOLS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 
 
 def branch_for(key: str) -> str:
@@ -137,6 +139,8 @@ class Worktree:
     def _new_files(self, *excludes: str) -> list[str]:
         """A nested repository is listed as one name, with a slash at its end."""
         names = _names(git.ask(self.path, "ls-files", "-z", "--others", *excludes, *_DISPOSABLE))
+        generated = tuple(f"{os.path.dirname(name)}/" for name in names if name.endswith(_MARKS_OF_TOOLS))
+        names = [name for name in names if not name.startswith(generated)]
         return [name for name in names if name.endswith("/") or (self.path / name).lstat().st_ctime_ns > self.set_up_ns]
 
     @contextmanager

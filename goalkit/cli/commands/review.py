@@ -10,7 +10,7 @@ from goalkit.cli.exits import Exit
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_author_flag, add_command, author, not_blank
 from goalkit.core.text import clip
-from goalkit.overnight.placement import save_work
+from goalkit.overnight.placement import reopen, save_work
 from goalkit.supervise import status
 from goalkit.supervise.review import changes_to_review, decide
 from goalkit.workspace.describing import first_lines
@@ -81,6 +81,8 @@ def _decide(arguments: argparse.Namespace, *, accepted: bool) -> int:
         location = location.the_one(store)
         if (runtime := Runtime(store, location.key)).goal is None:
             raise location.no_goal()
+        if accepted and runtime.goal.review:
+            reopen(runtime)
         goal = decide(
             runtime,
             location.folder,

@@ -64,6 +64,7 @@ def _steering(arguments: argparse.Namespace, done: str) -> Iterator[tuple[Runtim
     """The goal to command. Afterwards, say what the user can do next."""
     location = GoalLocation.of(arguments)
     with location.open() as store:
+        location = location.the_one(store)
         runtime = Runtime(store, location.key, limits=with_long_objectives(Limits()))
         if (before := runtime.goal) is None:
             raise location.no_goal()
