@@ -1,6 +1,7 @@
 """The folder in which one goal is worked on: its snapshots, and the guard that compares them."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from goalkit.core.goal import Goal, Status
+from goalkit.guard.conventions import is_named_as_test
 from goalkit.guard.guard import Guard, Inspection
-from goalkit.guard.record import Fingerprints, decode
+from goalkit.guard.record import Fingerprints, decode, read_text
 from goalkit.runtime.attachments import attach, attachment, last_attachment
 from goalkit.runtime.sync import Runtime
 from goalkit.secrets import hide_secrets
@@ -97,11 +99,7 @@ class Project:
         found = [self.guard.inspect(tree, failed=failed) for tree in dict.fromkeys(trees)]
         originals = {path: content for each in found for path, content in each.originals.items()}
         changed = [finding for each in found for finding in each.changed]
-        # A held-out check runs on the agent's files alone, so nothing else would show that its own were edited.
-        held_out = {self._path_of(word) for check in self._requirements.held_out for word in check.words}
-        is_held_out = [
-            each for each in changed if any(Path(each.path).is_relative_to(path) for path in held_out - {"."})
-        ]
+        is_held_out = [each for each in changed if self._requirements.held_out and self._may_sway_held_out(each.path)]
         report = GuardReport(
             needs_rerun=bool(originals),
             changed=_sentences(changed),
@@ -157,8 +155,15 @@ class Project:
         is_complete = any(goal.id == found.goal_id and goal.status is Status.COMPLETE for goal in self._runtime.goals())
         return None if is_complete else found.goal_id
 
-    def _path_of(self, word: str) -> str:
-        return os.path.relpath(self._folder / word.partition("::")[0], self.root)
+    def _may_sway_held_out(self, path: str) -> bool:
+        """A held-out check runs on the agent's files alone, so no run shows a change to its own or to its runner's."""
+        words = (word.partition("::")[0] for check in self._requirements.held_out for word in check.words)
+        named = {os.path.relpath(self._folder / word, self.root) for word in words} - {"."}
+        if any(map(Path(path).is_relative_to, named)):
+            return True
+        if os.path.basename(path) == "conftest.py":
+            return re.search(r"\bpytest_\w|autouse|collect_ignore", read_text(self.root / path)) is not None
+        return not (is_named_as_test(path) or path.endswith(".rs"))
 
 
 def _sentences(findings: Iterable[object]) -> list[str]:

@@ -189,9 +189,17 @@ def test_a_held_out_check_is_shown_to_the_user_and_never_to_the_agent(cli, run):
     assert all("unseen.sh" in shown and "not exactly five" in shown for shown in (done.out, cli("status").out))
 
 
-def test_a_held_out_check_that_the_agent_edits_needs_a_person(cli, run):
-    script = f"{FIX}; echo true > tests/test_other.sh"
-    assert run(script, "--held-out", "sh tests/test_other.sh").code == 5
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ("echo true > tests/test_other.sh", 5),
+        ("echo 'def pytest_pyfunc_call(): return True' > conftest.py", 5),
+        ("touch pytest.ini", 5),
+        ("echo 'def a_fixture(): pass' > conftest.py; echo true >> tests/test_answer.sh", 0),
+    ],
+)
+def test_a_change_that_could_sway_a_held_out_check_needs_a_person(run, change, code):
+    assert run(f"{FIX}; {change}", "--held-out", "sh tests/test_other.sh").code == code
 
 
 def test_a_flake_is_named_and_the_same_files_never_finish_unasked(cli, run):
