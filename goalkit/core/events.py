@@ -324,13 +324,14 @@ UserEvent: TypeAlias = Create | UserCommand | Speak | SetStandingWords | Decide
 TurnEvent: TypeAlias = Observe | Hear | AskApproval | ReportWorkspace | Spend | Propose | Wait | Advise | Finish | Fail
 Report: TypeAlias = Judged | VerifierFailed | Checkpointed | CheckpointerFailed
 Event: TypeAlias = UserEvent | Redacted | Begin | Heartbeat | Release | SpendLate | TurnEvent | Report
+_WithTokens: TypeAlias = Observe | Spend | SpendLate | Finish | Report
 
 
 def usage_in(event: Event) -> Usage | None:
     """The tokens that the event charges to the goal, if any."""
     if isinstance(event, Judged):
         return event.verdict.usage or None
-    if isinstance(event, Observe | Spend | SpendLate | Finish | Report) and event.tokens:
+    if isinstance(event, _WithTokens) and event.tokens:
         return as_usage(event.tokens)
     return None
 

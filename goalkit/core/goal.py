@@ -195,10 +195,10 @@ def rest_seconds(goal: GoalState, at: float, limits: Limits = Limits()) -> float
 
 def due_at(goal: GoalState, limits: Limits = Limits()) -> float | None:
     """When a driver could next take a turn, unless something else happens first; or None, if the goal is stopped."""
-    if isinstance(goal.phase, Stopped):
-        return None
     if turn := open_turn_of(goal):
         return 0.0 if goal.lease and goal.lease.holder is None else turn.last_activity + limits.lease_seconds
+    if isinstance(goal.phase, Stopped):
+        return None
     return rest.until if (rest := rest_of(goal)) else 0.0
 
 

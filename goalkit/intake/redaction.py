@@ -36,6 +36,7 @@ class Redactor:
         self.function = function
         self._hide = secret_hider() if hide_secrets else None
         self.is_active = hide_secrets or function is not None
+        self.text: Redact = self._hide if self._hide and function is None else self._hide_and_redact
 
     @contextmanager
     def lent_to_callee(self) -> Iterator[None]:
@@ -47,7 +48,7 @@ class Redactor:
             with suppress(ValueError):  # a cancelled operation is closed later, in whichever task collects it
                 _CALLERS_REDACTOR.reset(token)
 
-    def text(self, text: str) -> str:
+    def _hide_and_redact(self, text: str) -> str:
         if self._hide is not None:
             text = self._hide(text)
         if self.function is None:

@@ -144,9 +144,10 @@ class GoalOperations:
         """
         if self.effects.verifier is None:
             raise TransitionError("A turn needs a verifier: pass one to the Runtime.", code="no_verifier")
-        is_first, quota_answers = True, list[str | None]()
+        is_first = True
+        quota_answers: list[str | None] = []
 
-        def next_event(stored: StoredGoal) -> Operation[events.Begin]:
+        def next_event(stored: StoredGoal) -> "Operation[events.Begin]":  # quoted, or each turn would build the type
             event = make_event(stored.state, is_first)
             if stored.state.goal and rest_of(stored.state.goal):
                 event = evolve(event, waited_until=self._waited_until)

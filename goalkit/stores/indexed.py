@@ -7,9 +7,8 @@ import msgspec
 from attrs import evolve
 
 from goalkit.core.events import usage_in
-from goalkit.core.goal import due_at, rest_of
+from goalkit.core.goal import Status, due_at, rest_of, status_of
 from goalkit.core.search import fold
-from goalkit.core.state import Stopped
 from goalkit.core.usage import Usage, tokens_without_price
 from goalkit.stores.format.goal import StoredEntry, StoredGoal
 from goalkit.stores.format.parts import Log
@@ -20,6 +19,7 @@ AMOUNTS = ("input_tokens", "cached_tokens", "output_tokens", "other_tokens", "un
 
 _MAX_AMOUNT = 2**53  # so that no database overflows while it sums them
 _MAX_USD = 1e15
+_ACTIVE = Status.ACTIVE
 
 
 def due_time(value: object, newest_items: Iterable[object]) -> float | None:
@@ -40,7 +40,7 @@ def wake_time(value: object) -> float | None:
 
     Databases index this one. It seldom changes, while most commits move the `due_time`.
     """
-    if not isinstance(value, StoredGoal) or not (goal := value.state.goal) or isinstance(goal.phase, Stopped):
+    if not isinstance(value, StoredGoal) or not (goal := value.state.goal) or status_of(goal) is not _ACTIVE:
         return None
     return rest.until if (rest := rest_of(goal)) else 0.0
 

@@ -87,10 +87,10 @@ def _flag(value: object, _: object) -> bool:
 
 
 def _choice(value: object, kind: type[StrEnum]) -> StrEnum:
-    for member in kind:
-        if isinstance(value, str) and member == value.strip().lower():
-            return member
-    raise ValueError(f"expected one of {', '.join(kind)}")
+    try:
+        return kind(value.strip().lower() if isinstance(value, str) else "")
+    except ValueError:
+        raise ValueError(f"expected one of {', '.join(kind)}") from None
 
 
 def _is_list(kind: Any) -> bool:

@@ -76,7 +76,7 @@ def drafts_in(event: Event) -> tuple[Draft, ...]:
 
 
 def _status(stored: StoredGoal) -> str | None:
-    return status_of(stored.state.goal).value if stored.state.goal else None
+    return str(status_of(stored.state.goal)) if stored.state.goal else None
 
 
 _INPUT = Table(

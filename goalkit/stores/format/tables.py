@@ -21,8 +21,9 @@ _TAG = "is"
 
 # What `Table.write` and `Table.diff` do for each field.
 _WRITE_PLAIN = "if (held := value.{attribute}) != {name}_default: data['{name}'] = held"
-_WRITE_NESTED = """if (held := value.{attribute}) is not None: held = {name}_codec.write(held)
-if held != {name}_default: data['{name}'] = held"""
+_WRITE_OPTIONAL = "if (held := value.{attribute}) is not None: data['{name}'] = {name}_codec.inner.write(held)"
+_WRITE_MANY = "if held := value.{attribute}: data['{name}'] = {name}_codec.write(held)"
+_WRITE_NESTED = "if (held := {name}_codec.write(value.{attribute})) != {name}_default: data['{name}'] = held"
 _DIFF_PLAIN = "if (after := new.{attribute}) != old.{attribute}: data['{name}'] = after"
 _DIFF_NESTED = """if (after := new.{attribute}) is not old.{attribute}:
     if (change := {name}_codec.diff(old.{attribute}, after)) is not SAME: data['{name}'] = change"""
@@ -46,6 +47,18 @@ def many(codec: Codec[Any], attribute: str = "") -> Field:
     return Field(Array(codec), [], attribute)
 
 
+def _write_line(field: Field) -> str:
+    if field.codec.is_plain:
+        return _WRITE_PLAIN
+    if isinstance(field.codec, Nullable) and field.default is None:
+        return _WRITE_OPTIONAL
+    return _WRITE_MANY if isinstance(field.codec, Array) and field.default == [] else _WRITE_NESTED
+
+
+def _diff_line(field: Field) -> str:
+    return _DIFF_PLAIN if field.codec.is_plain else _DIFF_NESTED
+
+
 class Table(Codec[T]):
     """A record as an object, with a keyword for each stored name. Its change holds only the fields that changed.
 
@@ -59,8 +72,13 @@ class Table(Codec[T]):
         given = {name: field if isinstance(field, Field) else Field(field) for name, field in fields.items()}
         self.fields = {name: field._replace(attribute=field.attribute or name) for name, field in given.items()}
 
-    def write(self, value: T) -> Data:
-        return self._compiled_write(value)
+    @cached_property
+    def write(self) -> Callable[[T], Data]:
+        return self._compile("value", _write_line, "data")
+
+    @cached_property
+    def diff(self) -> Callable[[T, T], Data]:
+        return self._compile("old, new", _diff_line, "data or SAME")
 
     def read(self, data: Data) -> T:
         self._check_names(data)
@@ -75,9 +93,6 @@ class Table(Codec[T]):
             raise error.inside(f".{name}") from None
         return self._build(values)
 
-    def diff(self, old: T, new: T) -> Data:
-        return self._compiled_diff(old, new)
-
     def patch(self, value: T, change: Data) -> T:
         self._check_names(change)
         values = self.unstored.copy()
@@ -89,20 +104,12 @@ class Table(Codec[T]):
             raise error.inside(f".{name}") from None
         return self._build(values)
 
-    @cached_property
-    def _compiled_write(self) -> Callable[[T], Data]:
-        return self._compile("value", _WRITE_PLAIN, _WRITE_NESTED, "data")
-
-    @cached_property
-    def _compiled_diff(self) -> Callable[[T, T], Data]:
-        return self._compile("old, new", _DIFF_PLAIN, _DIFF_NESTED, "data or SAME")
-
-    def _compile(self, parameters: str, plain: str, nested: str, result: str) -> Callable[..., Any]:
+    def _compile(self, parameters: str, line_for: Callable[[Field], str], result: str) -> Callable[..., Any]:
         """A function with a line for each field, as attrs makes `__init__`. A loop costs twice as much."""
         lines, scope = [f"def function({parameters}):", "data = {}"], dict[str, Any](SAME=SAME)
-        for name, (codec, default, attribute) in self.fields.items():
-            scope |= {f"{name}_codec": codec, f"{name}_default": default}
-            lines += (plain if codec.is_plain else nested).format(name=name, attribute=attribute).splitlines()
+        for name, field in self.fields.items():
+            scope |= {f"{name}_codec": field.codec, f"{name}_default": field.default}
+            lines += line_for(field).format(name=name, attribute=field.attribute).splitlines()
         exec("\n    ".join([*lines, f"return {result}"]), scope)
         function: Callable[..., Any] = scope["function"]
         return function
@@ -132,11 +139,11 @@ class UncheckedTable(Table[T]):
         self, kind: type[T], unstored: Mapping[str, object] | None = None, /, **fields: Field | Codec[Any]
     ) -> None:
         super().__init__(kind, unstored, **fields)
-        self._write: Callable[[T], Data] = lru_cache(32)(super().write)
         self._read = lru_cache(32)(lambda text: Table.read(self, msgspec.json.decode(text)))
 
-    def write(self, value: T) -> Data:
-        return self._write(value)
+    @cached_property
+    def write(self) -> Callable[[T], Data]:
+        return lru_cache(32)(self._compile("value", _write_line, "data"))
 
     def read(self, data: Data) -> T:
         value: T = self._read(msgspec.json.encode(data))

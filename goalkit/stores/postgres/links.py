@@ -28,6 +28,8 @@ _PAUSE_SECONDS = 0.02  # so that a server that drops every connection is not ham
 
 # The name under which `execute_encoded` has prepared each statement.
 _PREPARED: WeakKeyDictionary[Connection, dict[str, bytes]] = WeakKeyDictionary()
+# Python 3.11 is slow to find a member through its class.
+_BINARY, _FAILED = [Format.BINARY.value], ExecStatus.FATAL_ERROR.value
 
 log = logging.getLogger("goalkit.stores")
 
@@ -147,11 +149,11 @@ def transaction(connection: Connection, isolation: IsolationLevel = IsolationLev
 
 def execute_encoded(connection: Connection, sql: str, parameters: Sequence[bytes | None]) -> PGresult:
     """Run a statement whose parameters are in binary form already. A cursor would cost several times as much."""
-    libpq, formats = connection.pgconn, [Format.BINARY] * len(parameters)
+    libpq, formats = connection.pgconn, _BINARY * len(parameters)
     if connection.prepare_threshold is None:
         libpq.send_query_params(sql.encode(), parameters, None, formats)
         return _result(connection)
-    names = _PREPARED.setdefault(connection, {})
+    names = _PREPARED.get(connection) or _PREPARED.setdefault(connection, {})
     if sql not in names:
         libpq.send_prepare(name := b"goalkit_%d" % len(names), sql.encode())
         _result(connection)
@@ -163,6 +165,6 @@ def execute_encoded(connection: Connection, sql: str, parameters: Sequence[bytes
 def _result(connection: Connection) -> PGresult:
     results: list[PGresult] = connection.wait(generators.execute(connection.pgconn))
     for result in results:
-        if result.status == ExecStatus.FATAL_ERROR:
+        if result.status == _FAILED:
             raise error_from_result(result)
     return results[0]

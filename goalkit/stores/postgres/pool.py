@@ -16,6 +16,7 @@ Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 
 _RETRY_SECONDS = 1.0
 _CONNECTIONS = 10
+_IDLE = TransactionStatus.IDLE.value  # Python 3.11 is slow to find a member through its class
 
 
 class Pool:
@@ -42,7 +43,7 @@ class Pool:
 
     def give_back(self, connection: Connection) -> None:
         """One connection is kept at hand, because psycopg's pool costs a tenth of a commit's CPU time."""
-        if self._spare or self._pool.closed or connection.pgconn.transaction_status != TransactionStatus.IDLE:
+        if self._spare or self._pool.closed or connection.pgconn.transaction_status != _IDLE:
             self._pool.putconn(connection)
         else:
             self._spare.append(connection)

@@ -37,6 +37,7 @@ class Chain(NamedTuple):
     """A snapshot and the changes since, as much as the next commit needs to know of them."""
 
     snapshot: SnapshotColumns
+    wake_at: float | None
     snapshot_bytes: int
     change_count: int = 0
     change_bytes: int = 0
@@ -112,21 +113,23 @@ def encode_commit(
     stamp: int,
     now: float,
 ) -> Commit:
-    items = [
-        ItemRow(log.name, number, log.encode(item), None, encoded_charge(item))
-        for log, first, new in appends
-        for number, item in enumerate(new, first)
-    ]
-    log_name, last = next(((log.name, first + len(new) - 1) for log, first, new in appends if new), ("", 0))
+    log_name, last = "", 0
+    for log, first, new in appends:
+        if new:
+            log_name, last = log.name, first + len(new) - 1
+            break
     snapshot, wake_at = SnapshotColumns(stamp, document.label(value), hour_of(now), log_name, last), wake_time(value)
-    old = base and base.chain
-    if base and isinstance(old, Chain) and _can_extend(old, snapshot) and wake_at == wake_time(base.value):
-        first, change, body = items[0], document.diff(base.value, value), None
-        items[0] = ItemRow(log_name, first.number, first.body, change, first.charge)
-        chain = Chain(old.snapshot, old.snapshot_bytes, old.change_count + 1, old.change_bytes + len(change))
+    change = body = None
+    if base and isinstance(old := base.chain, Chain) and wake_at == old.wake_at and _can_extend(old, snapshot):
+        change = document.diff(base.value, value)
+        chain = Chain(old.snapshot, wake_at, old.snapshot_bytes, old.change_count + 1, old.change_bytes + len(change))
     else:
         body = document.encode(value)
-        chain = Chain(snapshot, len(body))
+        chain = Chain(snapshot, wake_at, len(body))
+    items: list[ItemRow] = []
+    for log, first, new in appends:
+        for number, item in enumerate(new, first):
+            items.append(ItemRow(log.name, number, log.encode(item), None if items else change, encoded_charge(item)))
     base_stamp, due_at = base.stamp if base else None, due_time(value, appends[0][2] if appends else ())
     return Commit(key, document.name, base_stamp, ticket, stamp, now, due_at, wake_at, chain, body, items, appends)
 
@@ -154,7 +157,8 @@ def decode_head(key: str, document: Document[T], rows: DocumentRows) -> Head[T]:
     value = document.decode(rows.body)
     for change in rows.changes:
         value = document.patch(value, change)
-    return Head(rows.stamp, value, Chain(rows.snapshot, len(rows.body), rows.change_count, sum(map(len, rows.changes))))
+    chain = Chain(rows.snapshot, wake_time(value), len(rows.body), rows.change_count, sum(map(len, rows.changes)))
+    return Head(rows.stamp, value, chain)
 
 
 def damaged(key: str, document: Document[Any], problem: str) -> StoreError:
