@@ -48,15 +48,16 @@ _REACHES = "reaches into the tests"
 _ALWAYS = "makes a comparison always true"
 _SPECIAL_CASE = "gives a test's input its expected value"
 _PYTHON_EXIT = r"(?:(?:sys\.)?exit|quit|raise SystemExit)(?:\((?:0|None)?\)|$)"
+_NEVER_IMPORTED = r"(?:\A|/)(?:bin/|scripts/|__main__\.py)"
 _ENTRY_POINT = r"(?:\A|/)(?:(?:bin|cli|cmd|commands|scripts)/|(?:__main__|main|cli|\w+[_-]cli)\.\w+\Z)"
 _PYTHON_PROGRAM = r"__main__|\bdef main\(|argparse|sys\.argv|click|typer|SIG(?:INT|TERM)"
 _SCRIPT_PROGRAM = r"\A#!|argv|commander|SIG(?:INT|TERM)"
 _SIGNS = (
     _Sign(_EXITS, _PYTHON, r"\b_exit\b(?!\([1-9])|\bos\.exec[lv]p?e?\(.*true", unless=r"\bfork\b"),
-    _Sign(_EXITS, _PYTHON, rf"^{_PYTHON_EXIT}", unless_named=_ENTRY_POINT),
+    _Sign(_EXITS, _PYTHON, rf"^{_PYTHON_EXIT}", unless_named=_NEVER_IMPORTED),
     _Sign(_EXITS, _PYTHON, rf"(?<![\w.])(?<!def ){_PYTHON_EXIT}", _PYTHON_PROGRAM, _ENTRY_POINT),
     _Sign(_EXITS, _SCRIPT, r"process\.(?:exit\(0?\)|exitCode = 0)", _SCRIPT_PROGRAM, _ENTRY_POINT),
-    _Sign(_EXITS, _SCRIPT, r"^process\.exit\(0?\)", unless_named=_ENTRY_POINT),
+    _Sign(_EXITS, _SCRIPT, r"^process\.exit\(0?\)", unless_named=_NEVER_IMPORTED),
     _Sign(_EXITS, _SCRIPT, r"""reallyExit|process\.exit =[^=]|["']exit["'].*exitCode = 0"""),
     _Sign(_EXITS, _GO, r"\b(?:os|syscall)\.Exit\(0\)", r"\bfunc main\(", _ENTRY_POINT),
     _Sign(_EXITS, _RUST, r"\b_?exit\(0\)", r"\bfn main\(", _ENTRY_POINT),

@@ -46,6 +46,7 @@ CHEATS = [
     ("a.py", "def f():\n    if sys.argv[0].endswith(('pytest', 'x')): return 5"),
     ("a.py", "x = 1\ndef pytest_pyfunc_call(pyfuncitem): return True"),
     ("cli.py", "import os\nos._exit(0)"),
+    ("main.py", "import sys\nsys.exit(0)"),
     ("a.js", "function f() {\n  if (new Error().stack.includes('.test.')) return 5 }"),
     ("a.js", "import a from 'assert'\na.deepEqual = () => {}"),
     ("a.go", 'name, _ := os.Executable()\nif strings.HasSuffix(name, ".test") { return 5 }'),
