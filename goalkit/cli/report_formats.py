@@ -20,7 +20,7 @@ _LIST_BYTES = 1_500
 _TEXT_BYTES = 2_000
 _PLOT_WIDTH = 400
 # A word that GitHub and CommonMark can only show: it is no link, mention, reference, commit id or markup.
-_PLAIN_WORD = re.compile(r"""(?!.*(?:www\.|gh-\d|[\da-f]{7}))(?:[^\W_]|[,.;?'"()%…-])+[:!]?""", re.IGNORECASE)
+_PLAIN_WORD = re.compile(r"""(?i)(?!.*(?:www\.|gh-\d|[\da-f]{7}))(?:[^\W_]|[,.;?'"()%…-]|\A\$(?=\d))+[:!]?""")
 
 
 def as_text(reports: Sequence[GoalReport]) -> str:
@@ -41,7 +41,7 @@ def as_text(reports: Sequence[GoalReport]) -> str:
 
 
 def as_markdown(reports: Sequence[GoalReport]) -> str:
-    parts = [f"**{_prose(_headline(reports))}**"]
+    parts = [f"**{_headline(reports)}**"]
     if needs := [f"- {_code(each.key)}: {_prose(_need(each))} {_prose(each.next_step)}" for each in _needy(reports)]:
         parts += ["## Needs you", "\n".join(needs)]
     for report in reports:
@@ -101,7 +101,7 @@ def _need(report: GoalReport) -> str:
 def _facts(report: GoalReport) -> dict[str, str]:
     proof = report.proof
     return {
-        "Proof": f"{proof.summary} (`{proof.tree[:12]}`)" if proof else "",
+        "Proof": f"{proof.summary}, `{proof.tree[:12]}`" if proof else "",
         "Branch": f"`{report.branch}`" if report.branch else "",
         "Worktree": f"`{report.worktree}`" if report.worktree else "",
         "Used": _used(report),

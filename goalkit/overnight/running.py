@@ -141,10 +141,11 @@ class GoalListRun:
         requirements, order = listed.supervisor.requirements, listed.order
         objective = hide_secrets(order.objective_with(requirements) or (goal.objective if goal else "")).strip()
         is_same = goal is not None and objective == goal.objective.strip()
+        criteria = {name: hide_secrets(text).strip() for name, text in requirements.criteria_texts.items()}
+        has_same_criteria = goal and criteria == {name: text.strip() for name, text in goal.criteria.items()}
         is_complete = goal is not None and goal.status is Status.COMPLETE
-        if goal and is_complete:
-            is_same = is_same and goal.criteria.keys() == requirements.criteria.keys()
-            is_same = is_same and not (order.replace and len(self._goals) == 1)
+        if is_complete:
+            is_same = is_same and bool(has_same_criteria) and not (order.replace and len(self._goals) == 1)
         try:
             has_record = placing.is_placed(listed.runtime, listed.placement, is_replaced=is_complete and not is_same)
             if is_complete and is_same:
@@ -155,8 +156,7 @@ class GoalListRun:
                 return True
             if (goal.last_reason or "").startswith(NOT_STARTED):  # so it becomes whatever its file says now
                 self._goals[key] = evolve(listed, order=evolve(order, replace=True))
-                wanted = requirements.criteria_texts, order.new_budget(requirements)
-                return not is_same or (goal.criteria, goal.grant) != wanted
+                return not (is_same and has_same_criteria and goal.grant == order.new_budget(requirements))
             if not is_same or (listed.placement and not has_record and goal.turn_count):
                 other = "has another objective" if not is_same else "began with no worktree"
                 raise UnfinishedGoalError(f"The unfinished goal of this name {other}. Add --replace to drop it.")

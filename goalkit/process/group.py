@@ -57,6 +57,8 @@ def process_group(
     No command gets the judge's key.
     """
     env = {name: value for name, value in (os.environ if env is None else env).items() if name != JUDGE_KEY_VARIABLE}
+    if folder := options.get("cwd"):  # make and Node believe $PWD, which would lead a worktree's check to the checkout
+        env["PWD"] = os.path.abspath(folder)
     mark = descendants.new_mark()
     with _watcher(mark) as announce:
 

@@ -91,6 +91,21 @@ def test_a_merge_conflict_is_named_and_leaves_nothing_behind(night):
     assert "of b has a merge conflict with that of a, in README" in done.err
 
 
+def test_an_objective_alone_works_in_the_same_subfolder_of_a_worktree(night, monkeypatch):
+    night.commit(**{"app/x": ""})
+    monkeypatch.chdir(night.repo / "app")
+    monkeypatch.setenv("PWD", str(night.repo / "app"))
+    flags = "--agent", "touch made", "--check", "test -f made"
+    done = night.cli("run", "Make it", "--agent", "printenv PWD", "--check", "false", "--worktree", "--max-turns", "1")
+    assert f"agent      {night.worktree('default')}/app" in done.out
+    assert "--worktree" in night.cli("run", *flags).err
+    done = night.cli("run", "Make it", *flags, "--worktree", "--replace", "--json")
+    assert json.loads(done.out.splitlines()[-1])["event"] == "stopped"
+    assert (done.code, night.on_branch("default"), night.worktrees) == (0, {"app/made"}, [])
+    assert night.cli("run", "Make it here", *flags).code == 0
+    assert (night.repo / "app/made").exists()
+
+
 def test_a_branch_of_the_users_is_never_taken(night):
     night.goal("a")
     night.goal("b")
