@@ -32,7 +32,7 @@ from goalkit.errors import GoalkitError, TransitionError
 from goalkit.runtime.sync import Runtime
 from goalkit.stores.base import Store
 from goalkit.supervise.display import Display
-from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE
+from goalkit.supervise.environment import KEY_VARIABLE, STORE_VARIABLE, lack_of_room
 from goalkit.supervise.hooks import spool, wording
 from goalkit.supervise.hooks.conversation import HookConversation, Installation, SettingsChangedError, permit_spooling
 from goalkit.supervise.hooks.prompts import at_prompt
@@ -71,7 +71,7 @@ def answer_hook(agent: str, project: str, flags: list[str], data: bytes) -> dict
         is_command = isinstance(payload.event, Prompted) and command_in(payload.event.text) is not None
         answer = _answer(hook_format(agent), Path(project), flags, payload, remarks)
     except Exception as error:
-        cause = str(error) if isinstance(error, GoalkitError | OSError) else repr(error)
+        cause = lack_of_room(error) or (str(error) if isinstance(error, GoalkitError | OSError) else repr(error))
         notice = f"goalkit failed, and the goal is not complete: {cause}\nFix the cause, and type `goalkit: resume`."
         # After a command, the agent would otherwise set to work on a goal that nothing holds it to.
         answer = ReplyToUser(f"goalkit: {cause}") if is_command else Proceed(notice)

@@ -9,7 +9,7 @@ from goalkit.core.goal import Goal, Status, as_cleared
 from goalkit.errors import ConflictError, StaleTurnError, TransitionError
 from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
 from goalkit.runtime.sync import Runtime, Turn, run
-from goalkit.supervise.environment import Launcher, temporary_launcher
+from goalkit.supervise.environment import Launcher, lack_of_room, temporary_launcher
 from goalkit.supervise.program import Assignment, Finished, Program
 from goalkit.supervise.rules.starting import INTERRUPTED
 from goalkit.supervise.steering import GoalOrder, start
@@ -38,14 +38,15 @@ def drive(
         try:
             with display.showing(goal), temporary_launcher(store_target, runtime.key) as launcher:
                 if goal.status is Status.ACTIVE:
-                    with suppress(StaleTurnError):
+                    with suppress(StaleTurnError), _pausing_if_full(runtime):
                         display.note("done when", supervisor.what_counts_as_done())
                 if runtime.goal:
                     run(runtime, lambda turn: _take_turn(supervisor, program, turn, launcher, fresh_sessions))
         except KeyboardInterrupt:
             with suppress(TransitionError):  # it had stopped already
                 runtime.pause(reason=INTERRUPTED)
-        supervisor.after_interruption()
+        with _pausing_if_full(runtime):
+            supervisor.after_interruption()
     display.stopped(goal := runtime.goal or as_cleared(goal))
     return goal
 
@@ -53,7 +54,7 @@ def drive(
 def _take_turn(supervisor: Supervisor, program: Program, turn: Turn, launcher: Launcher, is_fresh: bool) -> None:
     display = supervisor.display
     display.began_turn(hand_off=turn.hand_off)
-    with suppress(StaleTurnError):
+    with suppress(StaleTurnError), _pausing_if_full(supervisor.runtime):
         supervisor.before_work()
         assignment = Assignment(
             turn=turn,
@@ -73,6 +74,18 @@ def _take_turn(supervisor: Supervisor, program: Program, turn: Turn, launcher: L
             if isinstance(ending, Finished):
                 display.ended("agent", ending.words)
             supervisor.after_work(turn, ending)
+
+
+@contextmanager
+def _pausing_if_full(runtime: Runtime) -> Iterator[None]:
+    """After a full disk, another try would fail in the same way."""
+    try:
+        yield
+    except Exception as error:
+        if (reason := lack_of_room(error)) is None:
+            raise
+        with suppress(TransitionError):  # it had stopped already
+            runtime.pause(reason=reason, by="goalkit")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """How an agent finds goalkit and its own turn: through its environment or, where that is reset, through a launcher."""
 
+import errno
 import os
 import re
 import shlex
@@ -69,13 +70,24 @@ def temporary_launcher(store: str, key: str) -> Iterator[Launcher]:
         yield launcher
 
 
+def lack_of_room(error: Exception) -> str | None:
+    """What to tell the user, if `error` comes from a full disk. Git's errors say so only in their text."""
+    if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+        return None
+    advice = f"Free some space in the project, beside the store or in {_temporary_folder()}, which TMPDIR sets."
+    return f"A disk is full. {advice} The error: {error}"
+
+
 @contextmanager
 def _writing_temporary_files() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        folder = tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp"
         raise GoalkitError(
-            f"goalkit cannot write to its temporary folder {folder}: {error.strerror}. "
+            f"goalkit cannot write to its temporary folder {_temporary_folder()}: {error.strerror}. "
             "Free some space there, or set TMPDIR."
         ) from error
+
+
+def _temporary_folder() -> str:
+    return tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp"

@@ -1,3 +1,4 @@
+import errno
 import os
 import shlex
 from pathlib import Path
@@ -180,3 +181,12 @@ def test_reading_leaves_an_empty_file_empty(cli):
     Path("empty.db").touch()
     cli("status", "--store", "empty.db")
     assert Path("empty.db").stat().st_size == 0
+
+
+def test_a_disk_that_fills_up_pauses_the_goal_at_once_with_the_cause(cli, monkeypatch):
+    def fill(pairs):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("goalkit.workspace.git.unified_diffs", fill)
+    assert cli.run("Work", agent=WORKS).code == 5
+    assert ("TMPDIR" in cli.goal["lastReason"], Path("work").read_text()) == (True, "x")
