@@ -55,7 +55,7 @@ _NO_CREDIT = r"""(?ix)
     | credit[ _]balance[ _](is[ ])?(too[ ]low|exhausted) | billing[ _](error|hard[ _]limit)      # Anthropic, OpenAI
     | spend(ing)?[ _](limit|cap) | (all[ ]available|out[ ]of|requires[ ]more)[ ]credits          # xAI, OpenRouter
     | credits[ ]are[ ]depleted | organization_usage_limit_exceeded | payment[ _]?required
-    | check[ ]your[ ]plan[ ]and[ ]billing
+    | check[ ]your[ ]plan[ ]and[ ]billing | please[ ]recharge | 请充值 | arrearage           # Moonshot, Z.ai, Alibaba
 """
 # Google words its per-minute limit as OpenAI words an empty balance, and Alibaba gives its own OpenAI's code.
 _LIMIT_IN_BILLING_WORDS = r"(?i)google\.dev\S{1,30}rate-limits|quota exceeded for metric|error-code#token-limit"

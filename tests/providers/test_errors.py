@@ -31,6 +31,9 @@ WORDINGS = {
     "no_credit": [
         (429, f"{QUOTA} (insufficient_quota)"),
         (429, QUOTA),
+        (429, "Your account is suspended, please recharge your account."),
+        (429, "您的账户已欠费，请充值后重试。"),
+        (400, "{'code': 'Arrearage'}"),
         (429, "API Error: 429 Insufficient balance. Top up the account."),
         (400, "Your credit balance is too low to access the Anthropic API."),
         (429, "enforced_spend_limit_reached"),
