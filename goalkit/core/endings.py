@@ -71,6 +71,7 @@ def finish_turn(state: State, goal: GoalState, running: Running, event: Finish, 
     turn = FinishedTurn(start, start.id, event.at, recorded, is_idle(activity, streaks.recent, limits), wait)
     streaks = evolve(
         streaks,
+        idle_turns=streaks.idle_turns if turn.idle else 0,  # at once, since an edit can void the rest of the ending
         unchanged_turns=count_unchanged_turns(streaks.unchanged_turns, activity, streaks.recent),
         failures=0,
         takeovers=0,
@@ -205,7 +206,8 @@ def _consider_checkpoint(state: State, goal: GoalState, turn: FinishedTurn, at: 
     listing = ListedRecords(state.last_record, tuple([_KINDS[each.proof_kind] for each in entries]), catalog.truncated)
     problem = goal.streaks.stall.problem
     effect = Checkpoint(turn.worker, goal.revision.objective, fitted.claims, listing.numbers, problem)
-    return move(state, evolve(goal, phase=Checkpointing(turn, listing), catalog=fitted), effect=effect)
+    phase = Checkpointing(evolve(turn, touched_at=at), listing)  # a verdict that has just come is a sign of life
+    return move(state, evolve(goal, phase=phase, catalog=fitted), effect=effect)
 
 
 def _checkpointed(

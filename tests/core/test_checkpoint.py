@@ -180,3 +180,12 @@ def test_the_checkpointer_gets_the_objective_and_no_more_records_than_the_presen
     world.finish()
     assert world.effect == Checkpoint(world.turn, "Ship it", (), range(41, 51), None)
     assert len(world.goal_state.catalog.entries) == 10
+
+
+def test_a_slow_verdict_leaves_the_checkpointer_a_whole_lease():
+    world = World(checkpoint_percent=1)
+    world.submit()
+    world.at += 20
+    world.judge(False)
+    world.at += 20
+    assert world.send(events.Begin, "rival", takeover_after=25).code == "turn_open"

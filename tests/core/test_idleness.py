@@ -143,3 +143,11 @@ def test_a_turn_that_waits_for_something_is_not_unchanged():
 def test_a_long_turn_does_not_forget_its_first_words():
     rest = [draft(PROSE, "Still thinking.")] * 5
     assert activity_of(draft(PROSE, "Plan A."), *rest) != activity_of(draft(PROSE, "Plan B."), *rest)
+
+
+def test_progress_restarts_the_idle_count_though_an_edit_voids_its_verdict():
+    world = World()
+    world.play(records=0), world.play(records=0)
+    world.submit()
+    world.do(events.Edit, "Ship more")
+    assert world.play(records=0).status == "active"

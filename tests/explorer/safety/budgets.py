@@ -118,6 +118,8 @@ def the_breakers_count_in_a_row(edge):
     if isinstance(event, events.Resume):
         return has_note(edge, Cause.WAKE) or (new.idle_turns, new.failures, new.takeovers) == (0, 0, 0)
     finished, limits, idle_turns = isinstance(event, events.Finish), edge.after.limits, old.idle_turns
+    if finished and not was_idle(edge.before):
+        idle_turns = 0
     if weighs_the_budgets(edge) and not isinstance(edge.after.phase, Limited):
         idle = (
             was_idle(edge.before) if finished else edge.before.phase.turn.idle and not isinstance(event, events.Decide)
