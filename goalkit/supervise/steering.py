@@ -11,7 +11,6 @@ from goalkit.runtime.sync import Runtime
 from goalkit.secrets import hide_secrets
 from goalkit.supervise.ledger import Baseline
 from goalkit.supervise.requirements import Requirements
-from goalkit.supervise.rules.finish import GuardMode
 from goalkit.supervise.rules.starting import BudgetFlags, Start, changes_of_terms, how_to_start
 
 if TYPE_CHECKING:
@@ -117,12 +116,8 @@ def _refuse_other_criteria(goal: Goal, baseline: Baseline, requirements: Require
 
 
 def _refuse_other_terms(baseline: Baseline, requirements: Requirements) -> None:
-    if baseline.agreed is None:
-        return
-    changes = changes_of_terms(baseline.agreed, requirements.to_agree_on())
-    if requirements.guard_mode is GuardMode.WARN and baseline.guard_mode is not GuardMode.WARN:
-        changes.append("it loosens the guard to `warn`")
-    if changes:
+    given = requirements.to_agree_on()
+    if changes := changes_of_terms(baseline.agreed, given, baseline.guard_mode, requirements.guard_mode):
         raise GoalkitError(
             f"This run would change what counts as done: {'; '.join(changes)}. "
             "Give the same flags as before or, if you mean the change, add --confirm-change."

@@ -28,7 +28,7 @@ from goalkit.supervise.rules import finish as finishing
 from goalkit.supervise.rules import turns
 from goalkit.supervise.rules.checks import Round, all_pass, failure_reports, report, unskipped
 from goalkit.supervise.rules.finish import Finish, SinceLastEdit, Step, Terms
-from goalkit.supervise.rules.starting import guard_mode_for
+from goalkit.supervise.rules.starting import guard_mode_for, keeps_trust
 from goalkit.supervise.rules.turns import FollowUp, Work
 from goalkit.supervise.trial import Trial
 from goalkit.verifiers.request import VerificationRequest
@@ -202,7 +202,7 @@ class Supervisor:
             kept,
             guard_mode=guard_mode_for(requirements.guard_mode, kept.guard_mode),
             goal_file=str(requirements.file.path) if requirements.file else kept.goal_file,
-            trusts_checks=kept.trusts_checks and kept.agreed in (None, requirements.to_agree_on()),
+            trusts_checks=keeps_trust(kept.trusts_checks, kept.agreed, requirements.to_agree_on()),
         )
 
     def _with_first_runs(self, project: Project, baseline: Baseline) -> Baseline:

@@ -1,16 +1,20 @@
 """The supervisor's pure rules: under the explorer, and by example where it has no say."""
 
 from collections import Counter
+from itertools import product
 
 import pytest
 from attrs import evolve
 
+from goalkit import PauseKind, Status
 from goalkit.core.proposal import ProposalStatus
 from goalkit.guard.results import TestResults
-from goalkit.supervise.rules import finish, turns
+from goalkit.supervise.rules import finish, starting, turns
 from goalkit.supervise.rules.checks import counts
 from goalkit.supervise.rules.finish import Finish, GuardMode, GuardReport, Step, Terms
+from goalkit.supervise.rules.starting import Start
 from goalkit.supervise.rules.turns import FollowUp
+from tests.core.world import World
 from tests.explorer import supervise as explorer
 from tests.explorer.supervise import FAILED, PASSED, SKIPPED, explore, goals, run
 
@@ -111,3 +115,24 @@ def test_a_setback_names_the_best_turn_and_what_broke_since():
 )
 def test_these_are_no_setback(records):
     assert turns.setback(records) is None
+
+
+def test_no_command_drops_unfinished_work_or_overrides_a_stop_unasked():
+    stored, reasons = World().goal, (None, "Back after lunch.", starting.INTERRUPTED)
+    for status, kind, reason, objective, replace in product(
+        Status, [None, *PauseKind], reasons, [None, f" {stored.objective}\n", "Another"], [False, True]
+    ):
+        goal = evolve(stored, status=status, pause_kind=kind, last_reason=reason)
+        how = starting.how_to_start(goal, objective, replace=replace)
+        assert how is not Start.REPLACE or (objective and (replace or status is Status.COMPLETE))
+        assert how is not Start.RESUME or (kind, reason) == (PauseKind.USER, starting.INTERRUPTED)
+        assert how not in (Start.RESUME, Start.CARRY_ON) or objective != "Another"
+
+
+def test_what_counts_as_done_never_changes_or_goes_unguarded_in_silence():
+    terms = [dict.fromkeys(ids, "a check") for ids in ("", "a", "b", "ab")]
+    for agreed, given, kept, named in product(terms, terms, GuardMode, [None, *GuardMode]):
+        is_unguarded = starting.guard_mode_for(named, kept) is GuardMode.WARN and kept is not GuardMode.WARN
+        assert bool(starting.changes_of_terms(agreed, given, kept, named)) == (agreed != given or is_unguarded)
+        assert starting.keeps_trust(True, agreed, given) == (agreed == given)
+        assert not starting.keeps_trust(False, agreed, given)

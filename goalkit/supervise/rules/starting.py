@@ -59,7 +59,18 @@ def guard_mode_for(named: GuardMode | None, kept: GuardMode | None) -> GuardMode
     return named or (GuardMode.REJECT if kept is GuardMode.REJECT else GuardMode.REVIEW)
 
 
-def changes_of_terms(agreed: Mapping[str, str], given: Mapping[str, str]) -> list[str]:
+def changes_of_terms(
+    agreed: Mapping[str, str] | None, given: Mapping[str, str], kept: GuardMode, named: GuardMode | None
+) -> list[str]:
     """What a run changes of what counts as done. Each term is given by its id, with words for the user."""
+    if agreed is None:
+        return []
     dropped = [f"it drops {words}" for term, words in agreed.items() if term not in given]
-    return dropped + [f"it adds {words}" for term, words in given.items() if term not in agreed]
+    added = [f"it adds {words}" for term, words in given.items() if term not in agreed]
+    is_loosened = named is GuardMode.WARN and kept is not GuardMode.WARN
+    return dropped + added + ["it loosens the guard to `warn`"] * is_loosened
+
+
+def keeps_trust(trusted: bool, agreed: Mapping[str, str] | None, given: Mapping[str, str]) -> bool:
+    """The checks of a goal that has no runs from before the work are trusted only while its terms stay the same."""
+    return trusted and agreed in (None, given)
