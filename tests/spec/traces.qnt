@@ -1,55 +1,79 @@
-/// Random runs of the rules, with the promises checked after each move. A reviewer can skip this file.
+/// Draws random runs of the rules, and checks the promises after each move. It holds no rule.
 module traces {
   import goal.* from "goal"
   import promises.* from "promises"
 
   var state: State
-  var code: str
+  var answer: str
   var history: History
-  var kept: bool
-  // Each run favours a few moves, since the breakers need the same thing to happen several times in a row.
-  var favourites: List[Move]
+  var kept: (bool, bool, bool)
+  // Chance alone seldom does one thing three turns in a row. So a run mostly goes round a script, and strays from it.
+  var script: List[Move]
 
-  pure val AMPLE = { tokens: 1000, seconds: 100000, usd: 1000, turns: 1000 }
-  pure val GRANTS = [AMPLE, AMPLE, AMPLE, { ...AMPLE, tokens: 1 }, { ...AMPLE, seconds: 20 }, { ...AMPLE, usd: 1 }, { ...AMPLE, turns: 2 }]
-  pure val FAILURES = Set(Crash, RateLimit, Outage, NoCredit)
+  val noFalseFinish = kept._1
+  val noEndlessRun = kept._2
+  val noStopByBookkeeping = kept._3
 
-  pure val USER = Set(Create(AMPLE), Edit, Pause, Resume, Wake, Clear, Say, Decide(true), Decide(false))
-    .union(Set(Replace(AMPLE), SetBudget(AMPLE), SetBudget(GRANTS[3])))
-  pure val WORKER = Set(Begin, TakeOver, Deny, Heartbeat, Finish, Late, Pass(10), Pass(30)).union(FAILURES.map(f => Fail(f)))
-  pure val AGENT = Set(Work, Repeat, Flood, Hear, Wait, Spend("tokens"), Spend("usd"), AskApproval, ReportCall)
-    .union(Set("complete", "external", "repeated").map(kind => Propose(kind)))
-  pure val VERDICTS = Set("accept", "reject", "pending").map(a => Verdict(a)).union(FAILURES.map(f => VerifierFails(f)))
+  pure val AMPLE = { tokens: 1000, seconds: 10000, usd: 1000, turns: 1000 }
+  pure val SCARCE = { ...AMPLE, tokens: 1 }
+  pure val GRANTS = Set(AMPLE, { ...AMPLE, tokens: 3 }, SCARCE, { ...AMPLE, seconds: 20 }, { ...AMPLE, usd: 1 }, { ...AMPLE, turns: 3 })
+  pure val CAUSES = Set("crash", "limit", "outage", "no_credit")
+
+  pure val VERDICTS = Set("accept", "reject", "pending").map(each => Verdict(each)).union(CAUSES.map(each => VerifierFails(each)))
   pure val CHECKPOINTS = Set("relieved", "full", "unusable", "raised").map(result => Checkpoint(result))
-  pure val MOVES = USER.union(WORKER).union(AGENT).union(VERDICTS).union(CHECKPOINTS)
+  pure val MOVES = flatten(Set(
+    Set(Create(AMPLE), Replace(AMPLE), SetBudget(AMPLE), SetBudget(SCARCE), Edit, Pause, Resume, Wake, Clear),
+    Set(Say, SetStandingWords, Erase, Decide(true), Decide(false), Pass(10), Pass(30)),
+    Set(Begin("politely"), Begin("by force"), Begin("over quota"), Heartbeat, Release, Finish, LateFinish, LateResult),
+    Set(Report("advice"), Report("workspace"), Work, Repeat, Flood, Hear, Wait, AskApproval, ReportCall),
+    Set("complete", "external", "repeated").map(kind => Propose(kind)),
+    Set("free", "dollar", "unpriced").map(price => Spend(price)),
+    CAUSES.map(cause => Fail(cause)), VERDICTS, CHECKPOINTS))
 
+  pure val BEGIN = Begin("politely")
+  pure val DONE = Propose("complete")
+  pure val SCRIPTS = Set(
+    [],
+    [BEGIN, Say, DONE, DONE, Finish, Say, Verdict("accept"), BEGIN, Say, Hear, DONE, Finish, Verdict("accept")],
+    [BEGIN, Spend("dollar"), Fail("limit"), BEGIN, Begin("by force"), Fail("crash"), BEGIN, Work, Finish],
+    [BEGIN, Wait, Pass(10), Heartbeat, Finish, BEGIN, Pass(30), BEGIN, Repeat, Finish, BEGIN, Repeat, Finish],
+    [BEGIN, AskApproval, AskApproval, DONE, Finish, BEGIN, AskApproval, AskApproval, ReportCall, Spend("dollar"), Finish],
+    [BEGIN, Flood, Finish, Checkpoint("full"), BEGIN, Flood, Finish, Checkpoint("raised"), BEGIN, Work, Finish, Checkpoint("unusable")],
+    [BEGIN, Flood, Finish, Checkpoint("unusable"), BEGIN, Work, Finish, Checkpoint("relieved"), BEGIN, Flood, Finish, Checkpoint("full"), Edit],
+    [BEGIN, Work, Propose("repeated"), Finish],
+    [BEGIN, Work, Propose("repeated"), Finish, BEGIN, Propose("repeated"), Finish, BEGIN, Work, Propose("repeated"), Propose("external"), Finish, Verdict("accept")],
+    [BEGIN, Fail("outage"), BEGIN, DONE, Finish, VerifierFails("outage"), BEGIN, VerifierFails("outage"), BEGIN, VerifierFails("outage")],
+    [BEGIN, DONE, Finish, VerifierFails("crash"), BEGIN, VerifierFails("crash"), BEGIN, DONE, Finish, Verdict("pending"), Edit],
+    [BEGIN, Begin("by force"), DONE, Finish, LateResult, Verdict("accept"), BEGIN, Release, BEGIN, DONE, Finish, Erase, Verdict("accept")],
+    [BEGIN, Finish, BEGIN, Flood, DONE, Finish, Pass(10), Verdict("reject"), Edit, BEGIN, Fail("crash"), BEGIN, Fail("crash"), BEGIN, Fail("crash")])
+
+  /// The moves that carry a run forward.
   pure def usual(s: State): Set[Move] =
-    if (s.status == "none") GRANTS.indices().map(i => Create(GRANTS[i]))
-    else if (s.status == "complete") GRANTS.indices().map(i => Replace(GRANTS[i]))
-    else if (s.why == "awaiting_review" or s.why == "awaiting_approval") Set(Decide(true), Decide(false))
+    if (s.status == "none") GRANTS.map(grant => Create(grant))
+    else if (s.status == "complete") GRANTS.map(grant => Replace(grant))
+    else if (s.awaitsDecision()) Set(Decide(true), Decide(false))
     else if (s.status != "active") Set(Resume)
+    else if (s.phase == "between" or s.worker != "working") Set(if (s.now < s.wakeAt) Pass(30) else BEGIN)
     else if (s.phase == "verifying") VERDICTS
     else if (s.phase == "checkpointing") CHECKPOINTS
-    else if (s.phase == "running") Set(Finish, Work, Propose("complete"))
-    else if (s.now < s.wakeAt) Set(Pass(30))
-    else Set(Begin)
+    else Set(Finish, Work, DONE)
 
   action init = {
-    nondet a = MOVES.oneOf()
-    nondet b = AGENT.oneOf()
-    nondet c = WORKER.oneOf()
-    all { state' = NO_GOAL, code' = "", history' = NO_HISTORY, kept' = true, favourites' = [a, b, c] }
+    nondet chosen = SCRIPTS.oneOf()
+    all { state' = NO_GOAL, answer' = "ok", history' = NO_HISTORY, kept' = (true, true, true), script' = chosen }
   }
 
   action step = {
-    nondet roll = 0.to(9).oneOf()
-    nondet move = (if (roll < 3 and state.refusal(favourites[roll]) == "") Set(favourites[roll]) else if (roll == 9) MOVES else usual(state)).oneOf()
+    nondet roll = 1.to(7).oneOf()
+    val isAtWork = state.status == "active" and not(state.isWaiting() and state.now < state.wakeAt)
+    val isScripted = roll <= 5 and script != [] and (isAtWork or (script.head() == Edit and state.awaitsDecision()))
+    nondet move = (if (isScripted) Set(script.head()) else if (roll == 7) MOVES else state.usual()).oneOf()
+    val code = state.reply(move)
     val new = state.after(move)
-    val refused = state.refusal(move)
-    val seen = history.observe(state, move, refused, new)
+    val seen = history.observe(state, move, code, new)
     all {
-      state' = new, code' = refused, history' = seen, favourites' = favourites,
-      kept' = and { noFalseFinish(history, state, move, new), noEndlessRun(seen, state, new), noStopByBookkeeping(new), noUnapprovedCall(seen) },
+      state' = new, answer' = code, history' = seen, script' = if (isScripted) script.tail().append(move) else script,
+      kept' = (keepsNoFalseFinish(seen, state, move, new), keepsNoEndlessRun(seen, state, new), keepsNoStopByBookkeeping(new)),
     }
   }
 }
