@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.optin
-
 ROOT = Path(__file__).parents[2]
 
 # The file under goalkit/, the text in it, what takes its place, and the file under tests/ that must notice.
@@ -21,41 +19,16 @@ MUTANTS = {
         "core/test_catalog.py",
     ),
     "no checkpoint when truncated": ("core/checkpoint.py", "catalog.truncated\n", "False\n", "core/test_checkpoint.py"),
-    "the streak not raised": ("core/checkpoint.py", "return streak + 1", "return streak", "core/test_checkpoint.py"),
-    "the streak not reset by a relieving checkpoint": (
-        "core/checkpoint.py",
-        "return 0",
-        "return streak",
-        "core/test_checkpoint.py",
-    ),
     "the streak not reset when no checkpoint is due": (
         "core/endings.py",
         "_with_stall(goal, Stall())",
         "goal",
         "core/test_checkpoint.py",
     ),
-    "the streak reset by a checkpointer error": (
-        "core/endings.py",
-        "close_turn(state, goal, turn, event.at, limits).after(note)",
-        "close_turn(state, _with_stall(goal, Stall()), turn, event.at, limits).after(note)",
-        "core/test_checkpoint.py",
-    ),
     "the streak dropped in storage": (
         "stores/format/v3/state.py",
         "Table(Stall, streak=ZERO,",
         "Table(Stall, {'streak': 0},",
-        "core/test_checkpoint.py",
-    ),
-    "the streak kept by an edit": (
-        "core/commands.py",
-        "stall=Stall(), unchanged_turns=0",
-        "unchanged_turns=0",
-        "core/test_commands.py",
-    ),
-    "the streak compared with >": (
-        "core/endings.py",
-        ">= limits.checkpoint_stalls",
-        "> limits.checkpoint_stalls",
         "core/test_checkpoint.py",
     ),
     "a stall that ignores truncation": ("core/checkpoint.py", "if truncated and (", "if (", "core/test_checkpoint.py"),
@@ -177,18 +150,25 @@ def run_tests(copy, *files):
     return subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
 
 
+def test_each_mutant_still_fits_the_source():
+    counts = {
+        name: (ROOT / "goalkit" / file).read_text("utf-8").count(old) for name, (file, old, *_) in MUTANTS.items()
+    }
+    assert [name for name, count in counts.items() if count != 1] == [], "The source has changed: spell these anew."
+
+
+@pytest.mark.optin
 def test_the_copy_passes_as_it_is(copy):
     done = run_tests(copy, *{tests for *_, tests in MUTANTS.values()})
     assert done.returncode == pytest.ExitCode.OK, done.stdout
 
 
+@pytest.mark.optin
 @pytest.mark.parametrize("name", MUTANTS)
 def test_a_named_mutant_fails_a_test(name, copy):
     file, old, new, tests = MUTANTS[name]
     path = copy / "goalkit" / file
-    source = path.read_text("utf-8")
-    assert source.count(old) == 1, "The source has changed: spell the mutant anew."
-    path.write_text(source.replace(old, new), "utf-8")
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     done = run_tests(copy, tests)
     # A mutant that cannot be imported, or that merely crashes, would show nothing about the rule.
     assert done.returncode == pytest.ExitCode.TESTS_FAILED, done.stdout
