@@ -1,7 +1,7 @@
 # Finds words and named values in one pass, however many are looked for. The twin states what counts as a find.
 #
-# A table, indexed by a hash of three characters, rules out nearly every position, and else leads to the few words
-# that could start there.
+# A bit for each hash of three characters rules out nearly every position. Else a table leads to the few words that
+# could start there. To scan with the table itself would push the interpreter's data out of the processor's cache.
 
 from libc.string cimport memcpy
 
@@ -27,21 +27,26 @@ cdef inline uint32_t hash_at(const char_t* chars) noexcept:
     return hash_of(chars[0], chars[1], chars[2])
 
 
+cdef inline uint32_t has_word(const uint32_t* bits, uint32_t place) noexcept:
+    """Only the lowest bit of the answer counts."""
+    return bits[place >> 5] >> (place & 31)
+
+
 cdef inline Py_ssize_t next_candidate(
-    const uint8_t* table, const char_t* chars, Py_ssize_t index, Py_ssize_t length
+    const uint32_t* bits, const char_t* chars, Py_ssize_t index, Py_ssize_t length
 ) noexcept:
-    """The next position at which the table has a word, or -1. A string's storage ends with one more character."""
-    cdef uint8_t any_word
+    """The next position at which a word may start, or -1. A string's storage ends with one more character."""
+    cdef uint32_t any_word
     cdef Py_ssize_t i
     while index + RUN_CHARS + 2 <= length:
         any_word = 0
         for i in range(RUN_CHARS):
-            any_word |= table[hash_at(chars + index + i)]
-        if any_word:
+            any_word |= has_word(bits, hash_at(chars + index + i))
+        if any_word & 1:
             break
         index += RUN_CHARS
     for index in range(index, length - 2):
-        if table[hash_at(chars + index)]:
+        if has_word(bits, hash_at(chars + index)) & 1:
             return index
     return -1
 
@@ -68,6 +73,7 @@ cdef class WordFinder:
 
     # By a hash, the place in `groups` of the words that have it, each with whether it is part of a name.
     cdef uint8_t[1 << HASH_BITS] table
+    cdef uint32_t[1 << (HASH_BITS - 5)] bits
     cdef list groups
 
     def __cinit__(self, words, name_parts, /):
@@ -80,6 +86,7 @@ cdef class WordFinder:
                 if len(self.groups) < 256:  # after that, the last group takes all further words
                     self.groups.append([])
                 self.table[place] = len(self.groups) - 1
+                self.bits[place >> 5] |= 1U << (place & 31)
             self.groups[self.table[place]].append((word, is_name_part))
 
     def find(self, text):
@@ -89,11 +96,11 @@ cdef class WordFinder:
         cdef list found = []
         while True:
             if PyUnicode_KIND(text) == 1:
-                index = next_candidate(self.table, <const uint8_t*>data, index, length)
+                index = next_candidate(self.bits, <const uint8_t*>data, index, length)
             elif PyUnicode_KIND(text) == 2:
-                index = next_candidate(self.table, <const uint16_t*>data, index, length)
+                index = next_candidate(self.bits, <const uint16_t*>data, index, length)
             else:
-                index = next_candidate(self.table, <const uint32_t*>data, index, length)
+                index = next_candidate(self.bits, <const uint32_t*>data, index, length)
             if index < 0:
                 return sorted(set(found)) if found else found
             place = self.table[hash_of(char_at(text, index), char_at(text, index + 1), char_at(text, index + 2))]
