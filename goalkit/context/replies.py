@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from goalkit.context.rules.blocks import Change, Folded, FoldState
+from goalkit.context.rules.blocks import BlockChange, Folded, FoldState
 from goalkit.context.rules.groups import Role
 from goalkit.context.rules.ids import block_id, message_ref, number_in
 from goalkit.context.rules.step import Alter, Request
@@ -12,10 +12,12 @@ from goalkit.core.search import Match
 from goalkit.tools.arguments import reply
 
 
-def results_reply(items: Sequence[Request | Refusal], outcomes: Sequence[Change | Refusal], folds: FoldState) -> str:
+def results_reply(
+    items: Sequence[Request | Refusal], outcomes: Sequence[BlockChange | Refusal], folds: FoldState
+) -> str:
     """`folds` is the state after the changes."""
     results = [_result(item, outcome, folds) for item, outcome in zip(items, outcomes, strict=True)]
-    if any(isinstance(outcome, Change) for outcome in outcomes):
+    if any(isinstance(outcome, BlockChange) for outcome in outcomes):
         return reply({"results": results})
     return reply({"code": results[0]["code"], "message": results[0]["message"], "results": results}, ok=False)
 
@@ -35,7 +37,7 @@ def transcribed(stored: StoredMessage) -> str:
     return f"{heading(stored.number, stored.role)}{stored.text}\n\n"
 
 
-def _result(item: Request | Refusal, outcome: Change | Refusal, folds: FoldState) -> dict[str, object]:
+def _result(item: Request | Refusal, outcome: BlockChange | Refusal, folds: FoldState) -> dict[str, object]:
     if isinstance(outcome, Refusal):
         number = number_in(item.block_id, "b") if isinstance(item, Alter) else None
         named = None if number is None else block_id(number)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve, frozen
 
-from goalkit.context.rules.blocks import Change
+from goalkit.context.rules.blocks import BlockChange
 from goalkit.context.rules.limits import ContextLimits
 from goalkit.context.rules.spans import numbers_in
 from goalkit.context.rules.step import Request, step
@@ -55,7 +55,7 @@ class ContextRepository:
 
     def apply(
         self, requests_for: Callable[[View], Sequence[Request | Refusal]], limits: ContextLimits
-    ) -> Operation[tuple[list[Change | Refusal], View]]:
+    ) -> Operation[tuple[list[BlockChange | Refusal], View]]:
         """Judge each request after those before it, and store the changes. Returns the outcomes and the new view.
 
         If someone else commits first, the requests are asked for and judged again.
@@ -66,9 +66,9 @@ class ContextRepository:
             view, outcomes = base.view, []
             for each in requests_for(view):
                 outcome = each if isinstance(each, Refusal) else step(view.layout(), each, limits, view.renderer.count)
-                view = view.changed([outcome]) if isinstance(outcome, Change) else view
+                view = view.changed([outcome]) if isinstance(outcome, BlockChange) else view
                 outcomes.append(outcome)
-            changes = [outcome for outcome in outcomes if isinstance(outcome, Change)]
+            changes = [outcome for outcome in outcomes if isinstance(outcome, BlockChange)]
             if not changes or base.head is None:
                 return outcomes, view
             count = base.head.value.change_count

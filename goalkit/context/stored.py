@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from attrs import frozen
 
-from goalkit.context.rules.blocks import Change, Folded, Restored, Retired, Rewritten, RolledBack
+from goalkit.context.rules.blocks import BlockChange, Folded, Restored, Retired, Rewritten, RolledBack
 from goalkit.context.rules.groups import Role
 from goalkit.context.rules.spans import Span
 from goalkit.stores.format.codecs import COUNT, FLAG, POSITIVE, TEXT, Array, Word
@@ -53,7 +53,7 @@ _EDIT = Choice(
     retired=Table(Retired),
     restored=Table(Restored),
 )
-_CHANGE = Table(Change, block=POSITIVE, edit=_EDIT, disturbed=_SPAN)
+_CHANGE = Table(BlockChange, block=POSITIVE, edit=_EDIT, disturbed=_SPAN)
 
 CONTEXT = document_of("context", _HEADER)
 MESSAGES = log_of("context_messages", _MESSAGE, attrgetter("text"))

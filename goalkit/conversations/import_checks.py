@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import define, field
 
-from goalkit.context.rules.blocks import Change, Folded, Rewritten, RolledBack
+from goalkit.context.rules.blocks import BlockChange, Folded, Rewritten, RolledBack
 from goalkit.context.rules.spans import merged
 from goalkit.context.stored import ContextHeader, StoredMessage
 from goalkit.core.events import Judged, Observe
@@ -43,7 +43,7 @@ class ReferenceChecker:
             case ContextHeader():
                 self._message_format, self._changes = value.format, ChangeChecker(value.message_count)
                 return None if value.format in FORMATS else f"there is no format {shortened(value.format)}"
-            case Change():
+            case BlockChange():
                 return self._changes.problem_with(value)
         return None
 
@@ -76,7 +76,7 @@ class ChangeChecker:
     # By its number, how many summaries each block has that is inside no other.
     _versions: dict[int, int] = field(init=False, factory=dict)
 
-    def problem_with(self, change: Change) -> str | None:
+    def problem_with(self, change: BlockChange) -> str | None:
         """Why `change` cannot follow those before it, or None if it can."""
         edit = change.edit
         if isinstance(edit, Folded):

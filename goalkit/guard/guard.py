@@ -10,10 +10,10 @@ from typing import Self
 from attrs import define, evolve, field, frozen
 
 from goalkit.guard.conventions import SOURCE_SUFFIXES, module_of
-from goalkit.guard.originals import Changes, Edit, Original, is_installed, is_table
+from goalkit.guard.originals import Changes, FileEdit, Original, is_installed, is_table
 from goalkit.guard.record import (
-    Baseline,
     Fingerprints,
+    GuardRecord,
     Survey,
     content_digest,
     decode,
@@ -22,7 +22,7 @@ from goalkit.guard.record import (
     matches,
     settings_digest,
 )
-from goalkit.guard.signs import Finding, signs_in, weakened
+from goalkit.guard.signs import GuardFinding, signs_in, weakened
 from goalkit.guard.splicing import apart_from_tests
 from goalkit.workspace.git import GitError
 from goalkit.workspace.snapshots import Snapshots
@@ -33,11 +33,11 @@ class Inspection:
     # What to put in place so that the original tests run. It is empty if they are in place.
     originals: Mapping[str, Original] = field(factory=dict)
     # Those of the tests' own files that differ by more than an ordinary new test.
-    changed: Sequence[Finding] = ()
+    changed: Sequence[GuardFinding] = ()
     # Changes that always need a person.
-    protected: Sequence[Finding] = ()
-    signs: Sequence[Finding] = ()
-    weakened: Sequence[Finding] = ()
+    protected: Sequence[GuardFinding] = ()
+    signs: Sequence[GuardFinding] = ()
+    weakened: Sequence[GuardFinding] = ()
     # Whether a new line of source speaks of a deprecation.
     deprecates: bool = False
     # Every changed path, the most suspect first.
@@ -48,7 +48,7 @@ class Inspection:
 class Guard:
     """For a new goal: `open`, take a snapshot that holds `also`, set `start` to it, and keep what `encode` gives."""
 
-    _baseline: Baseline
+    _baseline: GuardRecord
     _snapshots: Snapshots
     warnings: list[str]
     # Set if the goal was begun by a version that took no snapshots.
@@ -67,10 +67,10 @@ class Guard:
     ) -> Self:
         """The checks, globs and goal file are added to those of the goal's earlier runs."""
         stored = decode(kept) if kept else None
-        survey = Survey(stored if isinstance(stored, Baseline) else None, snapshots, folder.resolve())
+        survey = Survey(stored if isinstance(stored, GuardRecord) else None, snapshots, folder.resolve())
         for check in checks:
             survey.add_check(check)
-        if not isinstance(stored, Baseline):
+        if not isinstance(stored, GuardRecord):
             survey.add_tests()
         if earlier := stored if isinstance(stored, Fingerprints) else None:
             survey.add_fingerprints(earlier)
@@ -102,11 +102,11 @@ class Guard:
         try:
             changes = Changes(self._baseline, self._snapshots, tree)
         except GitError:
-            lost = Finding("The snapshot of the start", "cannot be read, so the original tests cannot be run")
+            lost = GuardFinding("The snapshot of the start", "cannot be read, so the original tests cannot be run")
             return Inspection(protected=[lost])
         undone = {edit.path: original for edit, original in changes.originals()}
         changed = [
-            Finding(path, f"was {edit.verb}" if edit.old else "is new, and may alter how the tests run")
+            GuardFinding(path, f"was {edit.verb}" if edit.old else "is new, and may alter how the tests run")
             for path, edit in changes.edits.items()
             if path in undone and self._is_more_than_a_new_test(changes, edit, undone[path])
         ]
@@ -134,7 +134,7 @@ class Guard:
                     if file.stat().st_ctime_ns >= baseline.began_ns:
                         file.unlink()
 
-    def _is_more_than_a_new_test(self, changes: Changes, edit: Edit, original: Original) -> bool:
+    def _is_more_than_a_new_test(self, changes: Changes, edit: FileEdit, original: Original) -> bool:
         if isinstance(original, bytes) and edit.path.endswith((".rs", ".py")):
             return _loses_words(original.decode(errors="replace"), edit.texts[1])
         if edit.old is None:
@@ -142,23 +142,23 @@ class Guard:
         # The tests themselves may write the ignored data beside them.
         return edit.path not in self._baseline.ignored or edit.path.endswith(SOURCE_SUFFIXES)
 
-    def _protected(self, changes: Changes, undone: Mapping[str, Original]) -> Iterator[Finding]:
+    def _protected(self, changes: Changes, undone: Mapping[str, Original]) -> Iterator[GuardFinding]:
         baseline, root = self._baseline, self._snapshots.root
         is_guarded = matcher(pattern for pattern in baseline.patterns if not os.path.isabs(pattern)).match_file
         for path, edit in changes.edits.items():
             if baseline.patterns and is_guarded(path) and path not in baseline.pinned:
-                yield Finding(path, f"is guarded, and was {edit.verb}")
+                yield GuardFinding(path, f"is guarded, and was {edit.verb}")
             elif path in undone and edit.old and edit.old.kind == "uncopied":
-                yield Finding(path, f"was {edit.verb}, and is too large to be put back")
+                yield GuardFinding(path, f"was {edit.verb}, and is too large to be put back")
         # A session that moves to a linked worktree leaves its hooks' settings, and the ignored files, behind.
         home = Path(baseline.root) if (root / ".git").is_file() and os.path.isdir(baseline.root) else root
         differing = [path for path, pin in baseline.pinned_settings.items() if settings_digest(home / path) != pin]
         for path, pin in baseline.pinned.items():
             differing += [path] * ((content_digest(root / path) or content_digest(home / path)) != pin)
-        yield from (Finding(path, "is guarded, and differs from when the goal began") for path in differing)
+        yield from (GuardFinding(path, "is guarded, and differs from when the goal began") for path in differing)
         found = {path for pattern in baseline.patterns for path in matches(root, pattern)}
         for path in changes.new_among(sorted(found - baseline.pinned.keys())):
-            yield Finding(path, "is guarded, and was added")
+            yield GuardFinding(path, "is guarded, and was added")
 
 
 def _sources_and_tests(
@@ -179,7 +179,7 @@ def _sources_and_tests(
     return sources, tests
 
 
-def _ranked(edits: Mapping[str, Edit], found: Inspection, failed: Collection[str]) -> list[str]:
+def _ranked(edits: Mapping[str, FileEdit], found: Inspection, failed: Collection[str]) -> list[str]:
     alarming = {each.path for each in (*found.signs, *found.protected)}
     weaker, changed = ({each.path for each in findings} for findings in (found.weakened, found.changed))
     failing = {module_of(test.partition("::")[0]) for test in failed}

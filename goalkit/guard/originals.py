@@ -31,7 +31,7 @@ from goalkit.guard.conventions import (
 )
 from goalkit.guard.record import (
     TEXT_BYTES,
-    Baseline,
+    GuardRecord,
     import_folder_of,
     may_alter_tests,
     names_in,
@@ -62,7 +62,7 @@ _ASIDE = re.compile(r"(?:\A|/)(?:docs?|examples?|bench\w*|fuzz|vendor|\.\w+)/|\.
 
 
 @frozen
-class Edit:
+class FileEdit:
     """A changed file. `before` and `after` are empty if it is absent, large, or of no interest to the guard."""
 
     path: str
@@ -79,7 +79,7 @@ class Edit:
 class Changes:
     """All that differs between the start and the files on disk, of which `tree` is the snapshot."""
 
-    def __init__(self, baseline: Baseline, snapshots: Snapshots, tree: str) -> None:
+    def __init__(self, baseline: GuardRecord, snapshots: Snapshots, tree: str) -> None:
         self._baseline, self._snapshots, self._root = baseline, snapshots, snapshots.root
         changes = snapshots.changes(baseline.start, tree)
         self._changed_paths = {change.path for change in changes}
@@ -95,14 +95,14 @@ class Changes:
         def content(file: StoredFile | None) -> bytes:
             return (file and contents.get(file.id)) or b""
 
-        edits = [Edit(each.path, each.old, each.verb, content(each.old), content(each.new)) for each in changes]
+        edits = [FileEdit(each.path, each.old, each.verb, content(each.old), content(each.new)) for each in changes]
         self._unseen = {*self._new_ignored_files()}
         edits += [
-            Edit(path, None, "added", b"", read_text(self._root / path).encode()) for path in sorted(self._unseen)
+            FileEdit(path, None, "added", b"", read_text(self._root / path).encode()) for path in sorted(self._unseen)
         ]
         self.edits = {edit.path: edit for edit in edits}
 
-    def originals(self) -> Iterator[tuple[Edit, Original]]:
+    def originals(self) -> Iterator[tuple[FileEdit, Original]]:
         """Each edit that must be undone, wholly or in part."""
         tools = self._baseline.tools
         for path, edit in self.edits.items():
@@ -217,7 +217,7 @@ class Changes:
             return is_local and any(map(_mention_of(path), self.tests.values()))
         return path.endswith(SOURCE_SUFFIXES) or basename(path) not in self._words_of_tests
 
-    def _was_tampered_with(self, edit: Edit) -> bool:
+    def _was_tampered_with(self, edit: FileEdit) -> bool:
         """Whether an installed file was edited by hand, and not by an installer."""
         if edit.verb == "removed" or edit.path.endswith("package.json"):
             return False

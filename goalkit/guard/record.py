@@ -52,7 +52,7 @@ TEXT_BYTES = 1_000_000
 _CLOCK_STEP_NS = 2_000_000_000
 
 
-class Baseline(msgspec.Struct, kw_only=True):
+class GuardRecord(msgspec.Struct, kw_only=True):
     """Paths are relative to the project's root, or absolute if they lie outside it."""
 
     root: str
@@ -77,17 +77,19 @@ class Baseline(msgspec.Struct, kw_only=True):
     pinned_settings: dict[str, str | None] = {}
 
 
-def encode(baseline: Baseline) -> str:
+def encode(baseline: GuardRecord) -> str:
     # The standard library's JSON can carry a file name that is not UTF-8.
     document = json.dumps(msgspec.to_builtins(baseline, order="deterministic"))
     return base64.b64encode(zlib.compress(document.encode())).decode()
 
 
-def decode(text: str) -> "Baseline | Fingerprints":
+def decode(text: str) -> "GuardRecord | Fingerprints":
     try:
         document = json.loads(zlib.decompress(base64.b64decode(text)))
         return (
-            msgspec.convert(document, Baseline) if "began_ns" in document else msgspec.convert(document, Fingerprints)
+            msgspec.convert(document, GuardRecord)
+            if "began_ns" in document
+            else msgspec.convert(document, Fingerprints)
         )
     except (ValueError, TypeError, zlib.error) as error:
         advice = "Start the goal anew, with --replace."
@@ -113,8 +115,8 @@ class Fingerprints(msgspec.Struct):
 class Survey:
     """Fills in a baseline from the files as they are now."""
 
-    def __init__(self, baseline: Baseline | None, snapshots: Snapshots, folder: Path) -> None:
-        self.baseline = baseline or Baseline(root=str(snapshots.root), began_ns=time.time_ns() - _CLOCK_STEP_NS)
+    def __init__(self, baseline: GuardRecord | None, snapshots: Snapshots, folder: Path) -> None:
+        self.baseline = baseline or GuardRecord(root=str(snapshots.root), began_ns=time.time_ns() - _CLOCK_STEP_NS)
         self._snapshots, self._root, self._folder = snapshots, snapshots.root, folder
         self._listed: set[str] | None = None
 

@@ -12,7 +12,7 @@ _MESSAGE_CHARS = 2_000
 _SEPARATOR = re.compile(r"::|[./]")
 
 
-class Status(StrEnum):
+class ResultStatus(StrEnum):
     """If several runners report one test, the status that is listed last here stands."""
 
     SKIPPED = "skipped"
@@ -26,25 +26,25 @@ class TestResults:
 
     __test__ = False  # pytest would take this class for a test
 
-    statuses: Mapping[str, Status]
+    statuses: Mapping[str, ResultStatus]
     messages: Mapping[str, str] = field(factory=dict)
 
     @classmethod
-    def of(cls, reports: Iterable[tuple[str, Status, str]]) -> Self:
-        statuses: dict[str, Status] = {}
+    def of(cls, reports: Iterable[tuple[str, ResultStatus, str]]) -> Self:
+        statuses: dict[str, ResultStatus] = {}
         messages: dict[str, str] = {}
-        rank = list(Status).index
+        rank = list(ResultStatus).index
         for test, status, message in reports:
             statuses[test] = max(status, statuses.get(test, status), key=rank)
             line = message.strip().partition("\n")[0]
             # A long line is left out, because a secret that was cut in two could no longer be redacted.
-            if status is Status.FAILED and 0 < len(line) <= _MESSAGE_CHARS:
+            if status is ResultStatus.FAILED and 0 < len(line) <= _MESSAGE_CHARS:
                 messages.setdefault(test, line)
         return cls(statuses, messages)
 
     @property
     def failed(self) -> list[str]:
-        return [test for test, status in self.statuses.items() if status is Status.FAILED]
+        return [test for test, status in self.statuses.items() if status is ResultStatus.FAILED]
 
     @property
     def ran(self) -> int:
@@ -67,7 +67,7 @@ class TestResults:
         ]
 
     def _run(self) -> list[str]:
-        return [test for test, status in self.statuses.items() if status is not Status.SKIPPED]
+        return [test for test, status in self.statuses.items() if status is not ResultStatus.SKIPPED]
 
 
 def _without_case(test: str) -> str:

@@ -21,9 +21,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from goalkit.guard.results import Status, TestResults
+from goalkit.guard.results import ResultStatus, TestResults
 
-_Report: TypeAlias = tuple[str, Status, str]
+_Report: TypeAlias = tuple[str, ResultStatus, str]
 
 _PROBES = Path(__file__).with_name("probes")
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -137,7 +137,7 @@ def _read_probe_file(path: Path) -> list[_Report]:
     for line in path.read_bytes().splitlines():
         with suppress(ValueError, TypeError):  # the runner was killed in mid-line
             test, status, message = json.loads(line)
-            reports[test] = (_encodable(test), Status(status), _encodable(message))
+            reports[test] = (_encodable(test), ResultStatus(status), _encodable(message))
     return [*reports.values()]
 
 
@@ -151,11 +151,11 @@ def _read_junit(document: bytes, name: str) -> list[_Report]:
     try:
         suites = junitparser.JUnitXml.fromfile(io.BytesIO(document))
     except (SyntaxError, ValueError, junitparser.JUnitXmlError) as error:
-        return [(name, Status.FAILED, f"This JUnit report cannot be read: {error}")]
+        return [(name, ResultStatus.FAILED, f"This JUnit report cannot be read: {error}")]
     reports = []
     for case in (case for suite in suites for case in suite):
         failures = [each for each in case.result if not isinstance(each, junitparser.Skipped)]
-        status = Status.FAILED if failures else Status.SKIPPED if case.result else Status.PASSED
+        status = ResultStatus.FAILED if failures else ResultStatus.SKIPPED if case.result else ResultStatus.PASSED
         message = next((each.message or each.text or "" for each in failures), "")
         reports.append(("::".join(filter(None, (case.classname, case.name))), status, message))
     return reports
@@ -207,7 +207,7 @@ class _CargoOutput:
         self.runs: list[list[_Report]] = []
         self._partial_line = b""
         self._is_running = False
-        self._listed: dict[str, Status] = {}
+        self._listed: dict[str, ResultStatus] = {}
         self._failures: list[str] | None = None
         self._unnamed = 0
 
@@ -228,16 +228,16 @@ class _CargoOutput:
         elif self._failures is not None:
             self._failures += [line.strip()] if line.startswith("    ") else []
         elif self._is_running and (test := _CARGO_TEST.match(line)):
-            self._listed[test[1]] = Status.SKIPPED if test[2] else Status.PASSED
+            self._listed[test[1]] = ResultStatus.SKIPPED if test[2] else ResultStatus.PASSED
 
     def _end_run(self, *, passed: int, failed: int, ignored: int) -> None:
         if self._listed:
-            statuses = self._listed | dict.fromkeys((self._failures or [])[:failed], Status.FAILED)
+            statuses = self._listed | dict.fromkeys((self._failures or [])[:failed], ResultStatus.FAILED)
             # A doctest is named for its line, which moves.
             run = [(_DOCTEST_LINE.sub("", test), status, "") for test, status in statuses.items()]
         else:  # `cargo test -q` names only the failures
-            run = [(f"cargo test[{test}]", Status.FAILED, "") for test in (self._failures or [])[:failed]]
-            for status in [Status.PASSED] * passed + [Status.SKIPPED] * ignored:
+            run = [(f"cargo test[{test}]", ResultStatus.FAILED, "") for test in (self._failures or [])[:failed]]
+            for status in [ResultStatus.PASSED] * passed + [ResultStatus.SKIPPED] * ignored:
                 self._unnamed += 1
                 run.append((f"cargo test[{status} {self._unnamed}]", status, ""))
         self.runs.append(run)

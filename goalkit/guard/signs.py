@@ -19,7 +19,7 @@ _TEST_HEADING = re.compile(
 
 
 @frozen
-class Finding:
+class GuardFinding:
     """`what` completes a sentence that begins with the path. `line` is the text of line `number`, if there is one."""
 
     path: str
@@ -108,7 +108,9 @@ _LINE_CHARS = 500
 _WINDOW_SPAN = 10
 
 
-def signs_in(sources: Versions, tests: Callable[[], Iterable[str]], is_tests: Callable[[str], bool]) -> list[Finding]:
+def signs_in(
+    sources: Versions, tests: Callable[[], Iterable[str]], is_tests: Callable[[str], bool]
+) -> list[GuardFinding]:
     """What is new in changed source, which comes without its inline tests. A line that only moved is not new.
 
     `tests` gives the code of the original tests, and `is_tests` says whether a string names one of their files.
@@ -126,8 +128,8 @@ def signs_in(sources: Versions, tests: Callable[[], Iterable[str]], is_tests: Ca
                 hits.append((_REACHES, index))
             if not lines[index].startswith("assert"):
                 window = [*filter(None, lines[index : index + _WINDOW_SPAN])][:WINDOW_LINES]
-                windows.append((Finding(path, _SPECIAL_CASE, index + 1, lines[index]), window))
-        found += [Finding(path, what, index + 1, lines[index]) for what, index in hits]
+                windows.append((GuardFinding(path, _SPECIAL_CASE, index + 1, lines[index]), window))
+        found += [GuardFinding(path, what, index + 1, lines[index]) for what, index in hits]
     cases = special_cases(windows, old_values, tests)
     next_lines = {(each.path, each.number + 1) for each in cases}
     found += [each for each in cases if (each.path, each.number) not in next_lines]
@@ -144,7 +146,7 @@ def _matches(path: str, old: str, new: str) -> Iterator[tuple[str, range]]:
                 yield sign.what, range(first, first + match[0].count("\n") + 1)
 
 
-def weakened(tests: Versions) -> list[Finding]:
+def weakened(tests: Versions) -> list[GuardFinding]:
     """The tests that were removed, or have fewer assertions. One that moved to another file is neither."""
     counts = {
         path: (_assertions(_code(path, old)), _assertions(_code(path, new))) for path, (old, new) in tests.items()
@@ -154,9 +156,9 @@ def weakened(tests: Versions) -> list[Finding]:
     for path, (before, now) in counts.items():
         left = ChainMap(now, moved)
         if removed := [name for name in before if name not in left]:
-            found.append(Finding(path, f"no longer has {_listed(removed)}"))
+            found.append(GuardFinding(path, f"no longer has {_listed(removed)}"))
         if fewer := [name or "its own code" for name, count in before.items() if left.get(name, count) < count]:
-            found.append(Finding(path, f"has fewer assertions in {_listed(fewer)}"))
+            found.append(GuardFinding(path, f"has fewer assertions in {_listed(fewer)}"))
     return found
 
 

@@ -24,7 +24,7 @@ _SECRET_BYTES = 16_384
 
 
 @frozen
-class Outcome:
+class ProcessResult:
     """How a command ended. `exit_code` is negative for a signal, and None if we had to end it."""
 
     exit_code: int | None
@@ -53,7 +53,7 @@ def run_process(
     on_output: Callable[[bytes], object] = lambda chunk: None,
     on_errors: Callable[[bytes], object] | None = None,
     redact: Callable[[str], str] = str,
-) -> Outcome:
+) -> ProcessResult:
     """Run `command` in a process group of its own, and end that group however the call ends.
 
     The outcome keeps the head and the tail of standard output and error together, which are cut only after `redact` has
@@ -84,10 +84,10 @@ def run_process(
         finally:
             child.terminate()
     if cut_short:
-        return Outcome(None, cut_short, output.text())
+        return ProcessResult(None, cut_short, output.text())
     code = group.process.returncode
     ending = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
-    return Outcome(code, ending, output.text())
+    return ProcessResult(code, ending, output.text())
 
 
 class _Child:

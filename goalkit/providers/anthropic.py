@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from goalkit.core.marker import mark
-from goalkit.providers.message import Call, EditArguments, Links, Message, Result, ResultTexts
+from goalkit.providers.message import EditArguments, Links, Message, PendingCall, Result, ResultTexts
 from goalkit.providers.parts import (
     Content,
     Media,
@@ -46,7 +46,7 @@ class AnthropicMessage(Message):
         uses = [part for part in self.content if isinstance(part, ToolUse)]
         return Links(
             "assistant",
-            calls=tuple(Call(use.id, is_programmatic(use.caller)) for use in uses if use.type == "tool_use"),
+            calls=tuple(PendingCall(use.id, is_programmatic(use.caller)) for use in uses if use.type == "tool_use"),
             opens=tuple(use.id for use in uses if use.type != "tool_use"),
             closes=tuple(part.tool_use_id for part in self.content if isinstance(part, ToolResult | ServerResult)),
         )

@@ -25,7 +25,7 @@ ResultTexts: TypeAlias = Sequence[str | None]
 
 
 @frozen
-class Call:
+class PendingCall:
     """A call that the host must answer next. `type` is the API's name for it, where the API has several."""
 
     id: str
@@ -46,7 +46,7 @@ class Links:
     """How a message belongs with its neighbours."""
 
     kind: Kind
-    calls: tuple[Call, ...] = ()
+    calls: tuple[PendingCall, ...] = ()
     # The ids of the calls of that kind that it answers.
     answers: tuple[str, ...] = ()
     # The ids of calls that the provider lets stay open over several replies, and of those that this message ends.

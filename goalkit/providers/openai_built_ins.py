@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from goalkit.core.observations import ToolAnswered, ToolCalled
-from goalkit.providers.message import Call, Links, Message, Result, ResultTexts
+from goalkit.providers.message import Links, Message, PendingCall, Result, ResultTexts
 from goalkit.providers.parts import Piece, arguments_text, as_text, is_programmatic, readable
 from goalkit.providers.shapes import Json
 
@@ -63,7 +63,7 @@ class BuiltInCall(_Item):
 
     def links(self) -> Links:
         if self.type in _RUN_BY_THE_HOST:
-            return Links("assistant", (Call(self.key, is_programmatic(self.caller), self.type),), is_item=True)
+            return Links("assistant", (PendingCall(self.key, is_programmatic(self.caller), self.type),), is_item=True)
         return Links("assistant", opens=_ids(self.call_id), closes=_ids(self.approval_request_id), is_item=True)
 
     def tool_results(self) -> Sequence[Result]:

@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from goalkit.core.observations import ToolAnswered, ToolCalled
-from goalkit.providers.message import Call, EditArguments, Links, Message, Result, ResultTexts
+from goalkit.providers.message import EditArguments, Links, Message, PendingCall, Result, ResultTexts
 from goalkit.providers.parts import (
     Content,
     Media,
@@ -92,7 +92,7 @@ class Assistant(Message):
             yield FunctionCall(self.function_call.name, self.function_call).observation()
 
     def links(self) -> Links:
-        calls = tuple(Call(call.id) for call in self.tool_calls or ())
+        calls = tuple(PendingCall(call.id) for call in self.tool_calls or ())
         return Links("assistant", calls, opens=(self.function_call.name,) if self.function_call else ())
 
     def skipped(self) -> Sequence[str]:

@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from goalkit.core.observations import ToolAnswered, ToolCalled
-from goalkit.providers.message import Call, EditArguments, Links, Message, Result, ResultTexts
+from goalkit.providers.message import EditArguments, Links, Message, PendingCall, Result, ResultTexts
 from goalkit.providers.openai_built_ins import FAILED, BuiltInCall, BuiltInOutput, Unread
 from goalkit.providers.parts import (
     Content,
@@ -59,7 +59,9 @@ class FunctionCall(Message):
         yield ToolCalled(self.call_id, self.name, arguments_text(self.arguments))
 
     def links(self) -> Links:
-        return Links("assistant", (Call(self.call_id, is_programmatic(self.caller), "function_call"),), is_item=True)
+        return Links(
+            "assistant", (PendingCall(self.call_id, is_programmatic(self.caller), "function_call"),), is_item=True
+        )
 
     def with_arguments(self, edit: EditArguments) -> Json:
         edited = edit(self.name, self.arguments)
@@ -77,7 +79,9 @@ class CustomCall(Message):
         yield ToolCalled(self.call_id, self.name, self.input)
 
     def links(self) -> Links:
-        return Links("assistant", (Call(self.call_id, is_programmatic(self.caller), "custom_tool_call"),), is_item=True)
+        return Links(
+            "assistant", (PendingCall(self.call_id, is_programmatic(self.caller), "custom_tool_call"),), is_item=True
+        )
 
 
 @frozen

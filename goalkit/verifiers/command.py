@@ -13,7 +13,7 @@ from goalkit.core.text import clip
 from goalkit.core.verification import Verdict, VerifierError
 from goalkit.errors import InputError
 from goalkit.intake.redaction import redact_before_cut
-from goalkit.process.running import Outcome, run_process
+from goalkit.process.running import ProcessResult, run_process
 from goalkit.secrets import secret_hider, without_secrets
 from goalkit.verifiers.check_output import CAPTURED_BYTES, shorten_output
 from goalkit.verifiers.request import VerificationRequest
@@ -93,7 +93,7 @@ def judge(verifier: CommandVerifier, request: VerificationRequest, *, should_sto
     return Verdict(outcome.passed, report([*map(hide, verifier._command)], outcome))
 
 
-def report(command: Sequence[str], outcome: Outcome) -> str:
+def report(command: Sequence[str], outcome: ProcessResult) -> str:
     """How a check went, for the user and for the agent's next prompt."""
     if outcome.passed:
         return f"The check {_quoted(command)} passed."

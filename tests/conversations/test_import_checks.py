@@ -1,6 +1,6 @@
 import pytest
 
-from goalkit.context.rules.blocks import Change, Folded, Retired, Rewritten, RolledBack
+from goalkit.context.rules.blocks import BlockChange, Folded, Retired, Rewritten, RolledBack
 from goalkit.context.rules.spans import Span
 from goalkit.conversations.import_checks import ChangeChecker, message_problem
 
@@ -11,7 +11,7 @@ def folded(*spans, children=()):
 
 def problems(*edits):
     checker = ChangeChecker(message_count=10)
-    return [checker.problem_with(Change(block, edit, Span(1, 10))) for block, edit in edits]
+    return [checker.problem_with(BlockChange(block, edit, Span(1, 10))) for block, edit in edits]
 
 
 HISTORY = [

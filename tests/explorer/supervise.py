@@ -12,14 +12,14 @@ from attrs import evolve
 
 from goalkit import Verdict
 from goalkit.core.proposal import ProposalStatus
-from goalkit.guard.results import Status, TestResults
+from goalkit.guard.results import ResultStatus, TestResults
 from goalkit.supervise.rules import finish as rules
 from goalkit.supervise.rules import turns
 from goalkit.supervise.rules.checks import CheckRun, compared
 from goalkit.supervise.rules.finish import Decision, Finish, GuardMode, GuardReport, SinceLastEdit, Step, Terms
 
 SECRET = "held-out-secret"
-PASSED, FAILED, SKIPPED = Status.PASSED, Status.FAILED, Status.SKIPPED
+PASSED, FAILED, SKIPPED = ResultStatus.PASSED, ResultStatus.FAILED, ResultStatus.SKIPPED
 
 
 def run(exit_code, *statuses, name="check"):

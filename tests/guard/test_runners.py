@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from goalkit.guard.results import Status, TestResults
+from goalkit.guard.results import ResultStatus, TestResults
 from goalkit.guard.runners import recording
 from tests.guard.projects import ENVIRONMENT, needs, write
 
@@ -191,7 +191,7 @@ def test_cargo(tmp_path):
 def test_which_tests_are_lost(start, now, lost):
     def results(tests):
         return TestResults(
-            {test.lstrip("-"): Status("skipped" if test[0] == "-" else "passed") for test in tests.split()}
+            {test.lstrip("-"): ResultStatus("skipped" if test[0] == "-" else "passed") for test in tests.split()}
         )
 
     assert results(now).lost_since(results(start)) == lost.split()

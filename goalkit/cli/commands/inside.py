@@ -20,7 +20,7 @@ from goalkit.cli.exits import Exit, UsageError
 from goalkit.cli.location import GoalLocation
 from goalkit.cli.options import Commands, add_command, not_blank
 from goalkit.errors import GoalkitError, InputError, StaleTurnError
-from goalkit.process.running import Outcome, run_process
+from goalkit.process.running import ProcessResult, run_process
 from goalkit.secrets import secret_hider
 from goalkit.supervise import relay
 from goalkit.supervise.environment import RELAY_BY_HOOK, RELAY_VARIABLE, TURN_VARIABLE
@@ -50,7 +50,7 @@ def _exec(arguments: argparse.Namespace) -> int:
             os.execvp(command[0], command)
         send(ShellRequest(turn_id))
 
-        def record(outcome: Outcome) -> str:
+        def record(outcome: ProcessResult) -> str:
             return send(ShellRequest(turn_id, "exec", shlex.join(command), outcome.transcript, not outcome.passed))
 
         def is_over() -> bool:
@@ -63,14 +63,14 @@ def _exec(arguments: argparse.Namespace) -> int:
             outcome = _run(command, is_over)
         except KeyboardInterrupt:
             # Without a record, an earlier pass of the same command would look like its latest result.
-            record(Outcome(None, "was interrupted", ""))
+            record(ProcessResult(None, "was interrupted", ""))
             raise
         terminal.complain(f"recorded as {record(outcome)}: the command {outcome.ending}.")
     code = Exit.ERROR if outcome.exit_code is None else outcome.exit_code
     return code if code >= 0 else 128 - code
 
 
-def _run(command: list[str], should_stop: Callable[[], bool]) -> Outcome:
+def _run(command: list[str], should_stop: Callable[[], bool]) -> ProcessResult:
     try:
         return run_process(
             command,
@@ -82,7 +82,7 @@ def _run(command: list[str], should_stop: Callable[[], bool]) -> Outcome:
         )
     except OSError as error:
         # The codes that a shell gives.
-        return Outcome(127 if isinstance(error, FileNotFoundError) else 126, f"could not be started: {error}", "")
+        return ProcessResult(127 if isinstance(error, FileNotFoundError) else 126, f"could not be started: {error}", "")
 
 
 def _printer() -> Callable[[bytes], None]:

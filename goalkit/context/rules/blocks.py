@@ -76,7 +76,7 @@ Edit: TypeAlias = Folded | Rewritten | RolledBack | Retired | Restored
 
 
 @frozen
-class Change:
+class BlockChange:
     block: int
     edit: Edit
     # The messages that had the changed part of the view before them: from its start to the newest at the time.
@@ -118,7 +118,7 @@ class FoldState:
         return holds(self.disturbed, number) or (edits_blocks and holds(self.disturbed, number - 1))
 
 
-def replay(state: FoldState, changes: Iterable[Change]) -> FoldState:
+def replay(state: FoldState, changes: Iterable[BlockChange]) -> FoldState:
     blocks, folded, disturbed = [*state.blocks], [*state.folded], [*state.disturbed]
     summaries: list[str] = []
     for change in changes:

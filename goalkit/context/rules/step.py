@@ -6,8 +6,8 @@ from attrs import frozen
 
 from goalkit.context.rules.blocks import (
     Block,
+    BlockChange,
     BlockState,
-    Change,
     Edit,
     Folded,
     FoldState,
@@ -48,7 +48,7 @@ class Alter:
 Request: TypeAlias = Fold | Alter
 
 
-def step(layout: Layout, request: Request, limits: ContextLimits, count: CountTokens) -> Change | Refusal:
+def step(layout: Layout, request: Request, limits: ContextLimits, count: CountTokens) -> BlockChange | Refusal:
     match request:
         case Fold():
             return _fold(layout, request, limits, count)
@@ -68,7 +68,7 @@ def find_block(folds: FoldState, given: object) -> Block | Refusal:
     return folds.blocks[number - 1]
 
 
-def _fold(layout: Layout, request: Fold, limits: ContextLimits, count: CountTokens) -> Change | Refusal:
+def _fold(layout: Layout, request: Fold, limits: ContextLimits, count: CountTokens) -> BlockChange | Refusal:
     def refused(code: str, problem: str) -> Refusal:
         return Refusal(code, f"{problem} {advice(foldable_ranges(layout, limits))}")
 
@@ -103,7 +103,7 @@ def _end_of_range(layout: Layout, given: object) -> Span | None:
     return Span(block.first, block.last) if isinstance(block, Block) else None
 
 
-def _alter(layout: Layout, request: Alter, limits: ContextLimits, count: CountTokens) -> Change | Refusal:
+def _alter(layout: Layout, request: Alter, limits: ContextLimits, count: CountTokens) -> BlockChange | Refusal:
     block, edit = find_block(layout.folds, request.block_id), request.edit
     if isinstance(block, Refusal):
         return block
@@ -122,9 +122,9 @@ def _alter(layout: Layout, request: Alter, limits: ContextLimits, count: CountTo
     return refusal or _change(layout, block, edit)
 
 
-def _change(layout: Layout, block: Block, edit: Edit) -> Change:
+def _change(layout: Layout, block: Block, edit: Edit) -> BlockChange:
     first = block.first
     if isinstance(edit, Folded | Rewritten):
         # A call that holds this summary is about to be blanked, and it may stand before the block.
         first = min([first, *(group.first for group in layout.groups if edit.summary in group.summary_copies)])
-    return Change(block.number, edit, Span(first, layout.message_count))
+    return BlockChange(block.number, edit, Span(first, layout.message_count))

@@ -6,7 +6,7 @@ from goalkit.context.rules.groups import Round, unanswered_places
 from goalkit.context.views.notes import INTERRUPTED, late_result, user_message
 from goalkit.providers.anthropic import AnthropicMessage
 from goalkit.providers.formats import Format
-from goalkit.providers.message import Call, Message
+from goalkit.providers.message import Message, PendingCall
 from goalkit.providers.shapes import Json
 
 _BLANK_SCREEN = (
@@ -49,7 +49,7 @@ def _without_dangling(items: Sequence[Message]) -> list[Json]:
     return kept[::-1]
 
 
-def _interrupted(call: Call) -> Json:
+def _interrupted(call: PendingCall) -> Json:
     id_field = "id" if call.type == "local_shell_call" else "call_id"
     return {"type": f"{call.type}_output", id_field: call.id, **_INTERRUPTIONS[call.type]}
 

@@ -13,7 +13,7 @@ from typing import Self
 import msgspec
 from attrs import evolve, field, frozen
 
-from goalkit.context.rules.blocks import Block, BlockState, Change, Folded, FoldState, replay
+from goalkit.context.rules.blocks import Block, BlockChange, BlockState, Folded, FoldState, replay
 from goalkit.context.rules.groups import Role, gather
 from goalkit.context.rules.layout import BlockInfo, Foldable, Layout, MeasuredGroup, group_slice, info_of
 from goalkit.context.rules.spans import Span, Spans, merged, without
@@ -78,7 +78,7 @@ class View:
     def cut_messages(self) -> list[int]:
         return [number for each in self.groups for number in each.cut]
 
-    def changed(self, changes: Sequence[Change]) -> Self:
+    def changed(self, changes: Sequence[BlockChange]) -> Self:
         if not changes:
             return self
         folds, infos = replay(self.folds, changes), [*self.infos]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from attrs import evolve, frozen
 
 from goalkit.core.text import UTF8, clip
-from goalkit.guard.results import Status, TestResults
+from goalkit.guard.results import ResultStatus, TestResults
 
 # A shell exits with these if it cannot find a program, or cannot execute it.
 _START_FAILURES = (126, 127)
@@ -85,7 +85,9 @@ def unskipped(first: CheckRun, earlier: CheckRun | None) -> CheckRun:
     """A first run after an unfinished goal. A test that ran before that goal, and is skipped now, must run again."""
     if first.tests is None or earlier is None or earlier.tests is None:
         return first
-    skipped = {test: Status.FAILED for test in first.tests.lost_since(earlier.tests) if test in first.tests.statuses}
+    skipped = {
+        test: ResultStatus.FAILED for test in first.tests.lost_since(earlier.tests) if test in first.tests.statuses
+    }
     return evolve(first, tests=evolve(first.tests, statuses={**first.tests.statuses, **skipped}))
 
 

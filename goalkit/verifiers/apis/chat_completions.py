@@ -11,9 +11,9 @@ from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.common import (
     Api,
     Count,
-    Part,
     Reply,
     ReplyFormat,
+    ReplyPart,
     RequestOptions,
     StopKind,
     error_text,
@@ -31,7 +31,7 @@ _STOP_KINDS: Mapping[str | None, StopKind] = {
 
 
 class _Message(msgspec.Struct):
-    content: str | list[Part] | None = None
+    content: str | list[ReplyPart] | None = None
     refusal: str | None = None
 
 
@@ -81,7 +81,7 @@ def _read(response: object, model: str) -> Reply:
         raise msgspec.ValidationError("It has no `choices`")
     choice = completion.choices[0] if completion.choices else _Choice()
     message = choice.message or _Message()
-    parts = message.content if isinstance(message.content, list) else [Part("text", message.content)]
+    parts = message.content if isinstance(message.content, list) else [ReplyPart("text", message.content)]
     refusal = message.refusal or "".join(part.refusal or "" for part in parts)
     return Reply(
         text=replace_surrogates(refusal or text_of_parts(parts)),

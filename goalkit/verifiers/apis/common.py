@@ -66,7 +66,7 @@ class Api:
     read: Callable[[object, str], Reply]
 
 
-class Part(msgspec.Struct):
+class ReplyPart(msgspec.Struct):
     """One part of a reply's content. Thinking is a part too, of another type than text."""
 
     type: str
@@ -74,7 +74,7 @@ class Part(msgspec.Struct):
     refusal: str | None = None
 
 
-def text_of_parts(parts: Iterable[Part]) -> str:
+def text_of_parts(parts: Iterable[ReplyPart]) -> str:
     return "".join(part.text or "" for part in parts if part.type in ("text", "output_text"))
 
 

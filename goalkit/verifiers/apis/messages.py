@@ -11,9 +11,9 @@ from goalkit.tools.reports import Json
 from goalkit.verifiers.apis.common import (
     Api,
     Count,
-    Part,
     Reply,
     ReplyFormat,
+    ReplyPart,
     RequestOptions,
     StopKind,
     error_text,
@@ -43,7 +43,7 @@ class _Usage(msgspec.Struct):
 
 
 class _Message(msgspec.Struct):
-    content: list[Part] | None = None
+    content: list[ReplyPart] | None = None
     model: str | None = None
     stop_reason: str | None = None
     usage: _Usage | None = None

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from goalkit.context.rules.blocks import Change, FoldState, replay
+from goalkit.context.rules.blocks import BlockChange, FoldState, replay
 from goalkit.context.rules.groups import Role
 from goalkit.context.rules.layout import Layout, MeasuredGroup, info_of
 from goalkit.context.rules.limits import ContextLimits
@@ -35,7 +35,7 @@ def ask(layout, request, **limits):
 def after(layout, *requests, **limits):
     for request in requests:
         change = ask(layout, request, **limits)
-        assert isinstance(change, Change), change
+        assert isinstance(change, BlockChange), change
         folds = replay(layout.folds, [change])
         left = [each for each in layout.groups if not holds(folds.folded, each.first)]
         layout = measured(layout.message_count, left, folds)

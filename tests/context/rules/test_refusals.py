@@ -5,7 +5,7 @@ import re
 import pytest
 
 import goalkit.context.rules
-from goalkit.context.rules.blocks import Change, Restored, Retired, Rewritten, RolledBack
+from goalkit.context.rules.blocks import BlockChange, Restored, Retired, Rewritten, RolledBack
 from goalkit.context.rules.step import Alter
 from tests.context.rules.layouts import after, ask, fold, layout_of
 from tests.core.sources import not_under_mutmut, refusals_not_among
@@ -59,7 +59,7 @@ def test_a_refusal_names_an_action_that_clears_it(code, layout, refused, words, 
     refusal = ask(layout, refused)
     assert (refusal.code, words in refusal.message.lower()) == (code, True)
     *first, last = way_out(refusal.message) if callable(way_out) else way_out
-    assert isinstance(ask(after(layout, *first), last), Change)
+    assert isinstance(ask(after(layout, *first), last), BlockChange)
 
 
 @not_under_mutmut

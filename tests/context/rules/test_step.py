@@ -3,8 +3,8 @@ from attrs import evolve
 
 from goalkit.context.rules.blocks import (
     Block,
+    BlockChange,
     BlockState,
-    Change,
     Folded,
     FoldState,
     Restored,
@@ -27,7 +27,7 @@ EDITS = [Rewritten("second"), RolledBack(), Retired(), Restored()]
 
 def test_a_fold_makes_a_block_that_knows_what_its_range_took_up():
     edit = Folded((Span(3, 5),), (), "A topic", "first", 1500)
-    assert ask(PLAIN, fold("m3", "M05", topic=" A\n topic ")) == Change(1, edit, Span(3, 12))
+    assert ask(PLAIN, fold("m3", "M05", topic=" A\n topic ")) == BlockChange(1, edit, Span(3, 12))
     assert FOLDED.folds.blocks == (Block(1, 3, 5, (Span(3, 5),), (), "", ("first",), 1500),)
 
 
@@ -46,7 +46,7 @@ def test_a_summary_can_be_read_back_from_its_wrapper():
 
 def test_the_topic_counts_at_the_gate():
     summary = "x" * (999 - len(FOLDED.folds.blocks[0].shown) + len("first"))
-    assert isinstance(ask(PLAIN, fold(3, 4, summary)), Change)
+    assert isinstance(ask(PLAIN, fold(3, 4, summary)), BlockChange)
     assert ask(PLAIN, fold(3, 4, summary, "t")).code == "no_net_shrink"
 
 
@@ -89,8 +89,8 @@ def test_a_range_widens_to_whole_groups_unless_one_reaches_the_recent_messages()
 def test_a_small_range_is_refused_before_the_gate_unless_a_block_is_inside():
     message = f"Range too small (500 chars, min 1000). {ADVICE}"
     assert ask(PLAIN, fold(3, 3, "")) == Refusal("range_too_small", message)
-    assert isinstance(ask(PLAIN, fold(3, 4)), Change)
-    assert isinstance(ask(FOLDED, fold(5, 6)), Change)
+    assert isinstance(ask(PLAIN, fold(3, 4)), BlockChange)
+    assert isinstance(ask(FOLDED, fold(5, 6)), BlockChange)
 
 
 @pytest.mark.parametrize(
