@@ -1,12 +1,11 @@
 """The bug behind the byte cap: a full checkpoint's catalog, with previews capped by characters and by bytes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from pathlib import Path
 
 import goalkit
-from benchmarks import chart, workload
-from benchmarks.plan import Plan
-from benchmarks.report import Finding, Table
-from benchmarks.texts import SCRIPTS, text
+from benchmarks import chart, report, workload
+from benchmarks.workload import SCRIPTS, text
 from goalkit.core.catalog import preview
 
 LIMITS = goalkit.Limits()
@@ -16,8 +15,10 @@ _CAPS: dict[str, Callable[[str], str]] = {
 }
 
 
-def run(plan: Plan) -> Iterator[Finding]:
-    yield table()
+def write_into(folder: Path) -> None:
+    report.write_into(folder / "byte-cap.md", table())
+    title = f"Catalog bytes of a {LIMITS.claims}-claim checkpoint, by how its previews are capped"
+    (folder / "byte-cap.svg").write_text(chart.draw(title, sizes(), LIMITS.catalog_bytes), encoding="utf-8")
 
 
 def sizes() -> chart.Panels:
@@ -35,17 +36,12 @@ def sizes() -> chart.Panels:
     }
 
 
-def table() -> Table:
+def table() -> str:
     panels = sizes()
     columns = [(kind, cap) for cap in _CAPS for kind in panels]
     rows = [[script, *(_cell(panels[kind][script][cap]) for kind, cap in columns)] for script in SCRIPTS]
     title = f"Catalog bytes of a {LIMITS.claims}-claim checkpoint (bold is over {LIMITS.catalog_bytes:,})"
-    return Table(title, ["Script", *(f"{cap}, {kind}" for kind, cap in columns)], rows)
-
-
-def svg() -> str:
-    title = f"Catalog bytes of a {LIMITS.claims}-claim checkpoint, by how its previews are capped"
-    return chart.draw(title, sizes(), LIMITS.catalog_bytes)
+    return report.table(title, ["Script", *(f"{cap}, {kind}" for kind, cap in columns)], rows)
 
 
 def _size(ids: list[tuple[str, str]], script: str, cap: Callable[[str], str]) -> int:

@@ -1,63 +1,46 @@
-"""What a hook costs, against starting a bare Python: `python -m benchmarks.hooks`.
-
-Each figure is the median CPU time of the process and its children. A hook runs through a shell, as an agent runs it,
-and the bare Python does not, so the ratios lean against goalkit.
-"""
+"""What a hook costs, and what importing goalkit does. Each figure is the CPU time of whole processes."""
 
 import json
-import os
-import resource
-import statistics
 import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
-_ROUNDS = 21
+from benchmarks.plan import Plan
+from benchmarks.processes import empty_home, python
+from benchmarks.report import Row, cost, duration
+from benchmarks.timing import children_time, seconds
+
 _TOOL = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": "1 passed\n" * 200}
-_PROMPT = {"hook_event_name": "UserPromptSubmit", "prompt": "Explain this."}
+_PROMPT = {"hook_event_name": "UserPromptSubmit", "prompt": "goalkit: Make the check pass"}
 _STOP = {"hook_event_name": "Stop", "last_assistant_message": "Done."}
+_IMPORTS = "pass", "from goalkit import Runtime, open_store", "import attrs, cattrs, msgspec"
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as project:
-        os.chdir(project)
-        subprocess.run(["git", "init", "-q"], check=True)
+def run(plan: Plan) -> Iterator[Row]:
+    with TemporaryDirectory() as project, empty_home() as environment:
+        in_project = partial(subprocess.check_output, cwd=project, env=environment)
+        in_project(["git", "init", "-q"])
         flags = "--check", "false", "--idle-turns", "100", "--print"
-        settings = subprocess.check_output([sys.executable, "-m", "goalkit", "hook", "install", "codex", *flags])
+        settings = in_project([sys.executable, "-m", "goalkit", "hook", "install", "codex", *flags])
         command = json.loads(settings)["hooks"]["Stop"][0]["hooks"][0]["command"]
 
         def hook(session: str, fields: dict[str, str]) -> bytes:
-            payload = {"session_id": session, "cwd": str(Path.cwd()), **fields}
-            return subprocess.check_output(command, shell=True, input=json.dumps(payload).encode())
+            payload = json.dumps({"session_id": session, "cwd": project, **fields})
+            printed: bytes = in_project(command, shell=True, input=payload.encode())
+            return printed
 
-        hook("with-goal", {**_PROMPT, "prompt": "goalkit: Make the check pass"})
-        assert b'"block"' in hook("with-goal", _STOP)
-        cases: dict[str, Callable[[], object]] = {
-            "A bare Python": partial(subprocess.run, [sys.executable, "-c", "pass"], check=True),
-            "No goal: a prompt": partial(hook, "other", _PROMPT),
-            "No goal: a tool call": partial(hook, "other", _TOOL),
-            "No goal: a stop": partial(hook, "other", _STOP),
-            "A goal: a tool call": partial(hook, "with-goal", _TOOL),
-            "A goal: a stop": partial(hook, "with-goal", _STOP),
-        }
-        rounds = [[_cpu_seconds(case) for case in cases.values()] for _ in range(_ROUNDS)]
-    medians = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
-    for name, seconds in zip(cases, medians, strict=True):
-        print(f"{name:<22}{seconds * 1000:7.1f} ms {seconds / medians[0]:6.2f}×")
-    by_name = dict(zip(cases, medians, strict=True))
-    ratio = by_name["A goal: a tool call"] / by_name["No goal: a tool call"]
-    print(f"A tool call takes {ratio:.1f} times as much with a goal as with none. The target is at most 3.")
+        def stop() -> None:
+            assert b'"block"' in hook("with-goal", _STOP)
 
-
-def _cpu_seconds(case: Callable[[], object]) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    case()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-if __name__ == "__main__":
-    main()
+        hook("with-goal", _PROMPT)
+        cases: list[Callable[[], object]] = [partial(hook, "with-goal", _TOOL), partial(hook, "other", _TOOL), stop]
+        cases += [partial(python, statement) for statement in _IMPORTS]
+        rounds = [[seconds(case, children_time) for case in cases] for _ in range(plan.repeats)]
+    tool, no_goal, stopping, bare, ours, required = map(median, zip(*rounds, strict=True))
+    yield cost("A hook after a tool call", tool, "No goal", no_goal, 3)
+    yield cost("", tool, "Starting Python", bare)
+    yield Row("A hook at a stop", duration(stopping))
+    yield cost("Starting Python with `Runtime`", ours, "With attrs, cattrs, msgspec", required)

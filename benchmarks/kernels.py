@@ -9,69 +9,45 @@ import msgspec
 import goalkit
 import goalkit_ext
 from benchmarks import workload
-from benchmarks.backends import backends, compare, on_each
 from benchmarks.plan import Plan
-from benchmarks.report import Finding, Table, Target, duration, durations, ratio
-from benchmarks.texts import RESULT_BYTES, SCRIPTS, text
-from benchmarks.timing import Samples, race
+from benchmarks.report import Row, speed_up
+from benchmarks.timing import race
+from benchmarks.workload import text
 
 _ENTRIES = 60
-# The kernels' worst case: one emoji makes CPython store every character in four bytes.
-_WIDENED = "ASCII with one emoji"
+# One emoji makes CPython store every character in four bytes.
+_TEXTS = {"ASCII": text("ASCII"), "CJK": text("CJK"), "Escapes": text("Escapes"), "one emoji": text("ASCII") + "🚀"}
 
 # Each kernel's call, its rival's name and call, and the speed-up that is the target.
 _DUELS = {
-    "Truncate to 240 bytes": (
-        "truncate_utf8(s, 240)",
-        "slicing",
-        "s[:240].encode()[:240].decode('utf-8', 'ignore')",
-        6,
-    ),
-    "`json_size` of 2 kB": ("json_size(s)", "msgspec", "len(encode(s))", 3),
-    "`catalog_size` of 60 entries": ("catalog_size(entries)", "msgspec", "len(encode(dicts))", 2),
-    "`utf8_size` of 2 kB": ("utf8_size(apart)", "`str.encode`", "len(apart.encode())", None),
+    "Truncating CJK": ("truncate_utf8(cjk, 240)", "Slicing", "cjk[:240].encode()[:240].decode('utf-8', 'ignore')", 6),
+    **{
+        f"`json_size`, {name}": (f"json_size(text{place})", "msgspec", f"len(encode(text{place}))", 3)
+        for place, name in enumerate(_TEXTS)
+    },
+    f"`catalog_size`, {_ENTRIES} entries": ("catalog_size(entries)", "msgspec", "len(encode(dicts))", 2),
 }
 
 
-def run(plan: Plan) -> Iterator[Finding]:
-    results = compare(on_each(measure, plan), plan)
-    rows = []
-    for work, (_, rival, _, bound) in _DUELS.items():
-        for script in (*SCRIPTS, _WIDENED):
-            name = f"{work}, {script}"
-            theirs = results[backends()[0]][f"{name} rival"]
-            rows.append([name, rival, duration(theirs), *durations(results, name)])
-            if bound and script in SCRIPTS and (rival != "slicing" or script == "CJK"):
-                yield Target(f"{name}: speed-up on {rival}", "≥", bound, ratio(results, f"{name} rival", name))
-    yield Table("Kernels", ["Work", "Rival", "Rival's time", *results], rows, labels=2)
+def run(plan: Plan) -> Iterator[Row]:
+    names = _names()
+    for work, (ours, rival, theirs, least) in _DUELS.items():
+        assert eval(ours, names) == eval(theirs, names), work
+        times = race({code: Timer(code, globals=names) for code in (ours, theirs)}, plan)
+        yield speed_up(work, times[ours], rival, times[theirs], least)
 
 
-def measure(plan: Plan) -> Samples:
-    timers = {}
-    for script in (*SCRIPTS, _WIDENED):
-        names = _names(script)
-        for work, (ours, _, theirs, _) in _DUELS.items():
-            assert eval(ours, names) == eval(theirs, names), (work, script)
-            timers[f"{work}, {script}"] = Timer(ours, globals=names)
-            timers[f"{work}, {script} rival"] = Timer(theirs, globals=names)
-    return race(timers, plan)
-
-
-def _names(script: str) -> dict[str, object]:
+def _names() -> dict[str, object]:
     with goalkit.open_store(":memory:") as store:
         turn = workload.begin(workload.start(store))
-        workload.record_all(turn, (_text(script, 240, seed) for seed in range(_ENTRIES)))
+        workload.record_all(turn, (text("ASCII", 240, seed) for seed in range(_ENTRIES)))
         entries = turn.catalog().entries
     return {
         **vars(goalkit_ext),
+        **{f"text{place}": each for place, each in enumerate(_TEXTS.values())},
+        "cjk": _TEXTS["CJK"],
         "catalog_size": goalkit.catalog_size,
         "encode": msgspec.json.Encoder().encode,
-        "s": _text(script),
-        "apart": _text(script),  # msgspec leaves a UTF-8 copy on `s`, which `str.encode` would only have to copy
         "entries": entries,
         "dicts": json.loads(goalkit.encode_catalog(entries)),
     }
-
-
-def _text(script: str, size_bytes: int = RESULT_BYTES, seed: int = 0) -> str:
-    return "🚀" + text("ASCII", size_bytes - 4, seed) if script == _WIDENED else text(script, size_bytes, seed)

@@ -3,27 +3,41 @@
 import os
 import platform
 import re
-import shlex
 import sqlite3
 import subprocess
-import sysconfig
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks.peers import PYTHON_PACKAGES
+from benchmarks.plan import Plan
+from benchmarks.processes import python
 
-def describe(load_before: float, seconds: float) -> str:
-    memory_gib = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
-    packages = ", ".join(f"{name} {version(name)}" for name in ("goalkit-runtime", "attrs", "cattrs", "msgspec"))
+
+def describe(plan: Plan, load_before: float, seconds: float) -> str:
+    backend = python("import goalkit_ext; print(goalkit_ext.BACKEND)").decode().strip()
+    software = {f"goalkit ({backend})": version("goalkit-runtime"), "Python": platform.python_version()}
+    software |= {"msgspec": version("msgspec"), "SQLite": sqlite3.sqlite_version}
+    if plan.postgres:
+        software["PostgreSQL"] = _server(plan.postgres)
+    if plan.peers:
+        software |= {"LangGraph": PYTHON_PACKAGES["langgraph"], "DBOS": PYTHON_PACKAGES["dbos"]}
+        software["Node.js"] = _first_line("node", "--version") or "absent"
     facts = {
-        "Hardware": f"{_processor()}, {os.cpu_count()} cores, {memory_gib:.0f} GiB",
-        "System": f"{platform.system()} {platform.machine()}, {_first_line(compiler, '--version') or 'no C compiler'}",
-        "Software": f"{platform.python_implementation()} {platform.python_version()}, {packages}, "
-        f"SQLite {sqlite3.sqlite_version}, Node.js {_first_line('node', '--version') or 'absent'}",
-        "Run": f"{date.today()}, {seconds:.0f} s; load {load_before:.1f} before, {os.getloadavg()[0]:.1f} after",
+        "Machine": f"{_processor()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}",
+        "Software": ", ".join(map(" ".join, software.items())),
+        "Run": f"{date.today()}, {seconds:.0f} s, load {load_before:.1f} before",
     }
     return "\n".join(f"- {name}: {fact}" for name, fact in facts.items())
+
+
+def _server(url: str) -> str:
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        names = "server_version", "fsync", "synchronous_commit"
+        release, fsync, waits = (connection.execute(f"SHOW {name}").fetchall()[0][0] for name in names)
+    return f"{release.split()[0]} (fsync {fsync}, synchronous_commit {waits})"
 
 
 def _processor() -> str:

@@ -3,71 +3,53 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle
 from pathlib import Path
+from statistics import median
 
 import goalkit
-from benchmarks.backends import backends, call_on
+from benchmarks import workload
 from benchmarks.plan import Plan
-from benchmarks.report import Finding, Target
-from benchmarks.texts import RESULT_BYTES, text
+from benchmarks.report import Row, cost
+from benchmarks.timing import seconds
+from benchmarks.workload import RESULT_BYTES, text
 from goalkit.secrets import secret_hider
 
-_RESULTS = 10
-_TURNS_PER_CHECKPOINT = 6
+_SAMPLES = 60  # the results of six turns, which bring one checkpoint
 _ENVIRONMENT = {f"SERVICE_{number}_TOKEN": f"{number}-made-up-value" for number in range(10)}
 # Each makes the kernel stop, and a pattern try, as often as a text can.
 _WORST = ("token=", "sk-a1", "eyJa1", "://a:", "-----BEGIN PRIVATE KEY-----", "A_KEY=\\\\", "\x1b[0m", "Bearer ")
 
 
-def run(plan: Plan) -> Iterator[Finding]:
-    measured = {backend: call_on(backend, measure, plan) for backend in backends()}
-    for name in measured[backends()[0]]:
-        figures = {backend: ratios[name] for backend, ratios in measured.items()}
-        yield Target(name, "≤", 1.1 if name.startswith("A turn") else 12, figures)
-
-
-def measure(plan: Plan) -> dict[str, float]:
-    source = "".join(path.read_text() for path in sorted(Path(goalkit.__file__).with_name("core").glob("*.py")))
-    outputs = {script: [text(script, seed=seed) for seed in range(_RESULTS)] for script in ("ASCII", "CJK")}
-    outputs["source code"] = [source[start:][:RESULT_BYTES] for start in range(0, 100_000, 100_000 // _RESULTS)]
-    ratios = {
-        f"A turn with redaction against one without, {name}": _ratio(
-            _turns(each, True), _turns(each, False), plan.turns
-        )
-        for name, each in outputs.items()
+def run(plan: Plan) -> Iterator[Row]:
+    source = "".join(path.read_text("utf-8") for path in sorted(Path(goalkit.__file__).with_name("core").glob("*.py")))
+    samples = {
+        "prose": [text("ASCII", seed=seed) for seed in range(_SAMPLES)],
+        "source code": [source[place * len(source) // _SAMPLES :][:RESULT_BYTES] for place in range(_SAMPLES)],
     }
-    hide = secret_hider(_ENVIRONMENT)
-    worst = [each * 5 * plan.turns for each in _WORST]
-    growth = [_ratio(partial(hide, each * 10), partial(hide, each), plan.repeats) for each in worst]
-    return ratios | {"Redaction of the worst text, ten times as long": max(growth)}
+    for name, outputs in samples.items():
+        on, off = _medians(_turns(outputs, True), _turns(outputs, False), plan.turns)
+        turns = _SAMPLES / workload.RESULTS_PER_TURN
+        yield cost(f"A turn of {name}, redacted", on / turns, "Unredacted", off / turns, 1.1)
+    hide, worst = secret_hider(_ENVIRONMENT), [each * 5 * plan.turns for each in _WORST]
+    pairs = [_medians(partial(hide, each * 10), partial(hide, each), plan.repeats) for each in worst]
+    long, short = max(pairs, key=lambda pair: pair[0] / pair[1])
+    yield cost("Redacting the worst text", long, "A tenth", short, 12)
 
 
 def _turns(outputs: list[str], hide_secrets: bool) -> Callable[[], None]:
-    def reject(request: object) -> goalkit.Verdict:
-        return goalkit.Verdict(False, "Not yet.")
+    runtime = workload.start(goalkit.open_store(":memory:"), checkpointer=None, hide_secrets=hide_secrets)
+    numbered = (f"{number} {output}" for number, output in enumerate(cycle(outputs)))
 
-    runtime = goalkit.Runtime(goalkit.open_store(":memory:"), "bench", verifier=reject, hide_secrets=hide_secrets)
-    runtime.create("Work", budget=goalkit.Budget(tokens=None, turns=None))
+    def take_turns() -> None:
+        for _ in range(_SAMPLES // workload.RESULTS_PER_TURN):
+            workload.whole_turn(runtime, numbered)
 
-    def turns() -> None:
-        for _ in range(_TURNS_PER_CHECKPOINT):
-            turn = runtime.begin_turn()
-            for output in outputs:
-                turn.record_tool("sh", f"{turn.id} {output}")
-            turn.call("get_goal", {"view": "full"})
-            turn.finish()
-
-    return turns
+    return take_turns
 
 
-def _ratio(above: Callable[[], object], below: Callable[[], object], repeats: int) -> float:
-    """Of their median CPU times. They take turns, so that both meet the same noise."""
-    times = [[_cpu_seconds(above), _cpu_seconds(below)] for _ in range(repeats)]
-    first, second = (sorted(each)[repeats // 2] for each in zip(*times, strict=True))
-    return first / second
-
-
-def _cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def _medians(one: Callable[[], object], other: Callable[[], object], repeats: int) -> tuple[float, float]:
+    """Of their CPU times. They take turns, so that both meet the same noise."""
+    times = [[seconds(work, time.process_time) for work in (one, other)] for _ in range(repeats)]
+    first, second = map(median, zip(*times, strict=True))
+    return first, second

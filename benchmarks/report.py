@@ -1,71 +1,23 @@
-"""What a group of benchmarks yields, and its Markdown."""
+"""The rows that a group of benchmarks yields, and their Markdown."""
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from pathlib import Path
+from typing import NamedTuple
 
-from attrs import frozen
+from benchmarks.plan import Plan
 
-from benchmarks.backends import Results, backends
+MARKER = "<!-- The rest of this page is written by `python -m benchmarks --update-docs`. -->\n"
 
-_RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 
-@frozen
-class Table:
-    """The first `labels` columns hold words, and the others numbers."""
+class Row(NamedTuple):
+    """A row with no `work` goes on from the row above."""
 
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    labels: int = 1
-
-    def grid(self) -> str:
-        rule = ["---" if column < self.labels else "--:" for column in range(len(self.headings))]
-        return "\n".join(f"| {' | '.join(cells)} |" for cells in (self.headings, rule, *self.rows))
-
-    def markdown(self) -> str:
-        return f"### {self.title}\n\n{self.grid()}"
-
-
-@frozen
-class Target:
-    """One figure on each backend, and the bound that it should keep."""
-
-    name: str
-    relation: str
-    bound: float
-    figures: Mapping[str, float]
-    unit: str = "×"
-
-    def is_met(self, backend: str) -> bool:
-        return bool(_RELATIONS[self.relation](self.figures[backend], self.bound))
-
-    def cells(self) -> list[str]:
-        return [self.name, f"{self.relation} {self.bound:.3g}{self.unit}", *map(self._cell, backends())]
-
-    def _cell(self, backend: str) -> str:
-        if backend not in self.figures:
-            return "–"
-        return f"{number(self.figures[backend])}{self.unit} {'✓' if self.is_met(backend) else '✗'}"
-
-
-# A text is a remark, such as why something was left out.
-Finding: TypeAlias = Table | Target | str
-
-
-def each_backend(results: Results, figure: Callable[[dict[str, float]], float]) -> dict[str, float]:
-    return {backend: figure(results[backend]) for backend in backends()}
-
-
-def ratio(results: Results, above: str, below: str) -> dict[str, float]:
-    return each_backend(results, lambda figures: figures[above] / figures[below])
-
-
-def durations(results: Results, name: str) -> list[str]:
-    """One cell for each side."""
-    return [duration(figures[name]) if name in figures else "–" for figures in results.values()]
+    work: str
+    goalkit: str
+    against: str = ""
+    ratio: str = ""
 
 
 def number(value: float) -> str:
@@ -77,14 +29,48 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / size)} {unit}"
 
 
-def markdown(findings: Iterable[Finding]) -> str:
-    """The remarks, then all targets in one table, then the figures behind them."""
-    found = [*findings]
-    blocks = [remark for remark in found if isinstance(remark, str)]
-    if targets := [target for target in found if isinstance(target, Target)]:
-        backend = backends()[0]
-        short = [f"- {target.name}" for target in targets if not target.is_met(backend)]
-        blocks.append(Table("Targets", ["Figure", "Target", *backends()], [t.cells() for t in targets]).markdown())
-        blocks.append(f"The {backend} backend meets {len(targets) - len(short)} of {len(targets)}.")
-        blocks += ["It falls short on:", "\n".join(short)] if short else []
-    return "\n\n".join(blocks + [table.markdown() for table in found if isinstance(table, Table)])
+def kilobytes(size_bytes: float) -> str:
+    return f"{number(size_bytes / 1000)} kB"
+
+
+def at_most(value: float, bound: float | None) -> str:
+    return "" if bound is None else f" (≤{bound:g} {'✓' if value <= bound else '✗'})"
+
+
+def cost(
+    work: str,
+    ours: float,
+    rival: str,
+    theirs: float,
+    most: float | None = None,
+    show: Callable[[float], str] = duration,
+) -> Row:
+    """How many times as much goalkit takes."""
+    ratio = f"{number(ours / theirs)}×{at_most(ours / theirs, most)}"
+    return Row(work, show(ours) if work else "", f"{rival}: {show(theirs)}", ratio)
+
+
+def speed_up(work: str, ours: float, rival: str, theirs: float, least: float | None = None) -> Row:
+    target = "" if least is None else f" (≥{least:g} {'✓' if theirs / ours >= least else '✗'})"
+    return cost(work, ours, rival, theirs)._replace(ratio=f"{number(theirs / ours)}× faster{target}")
+
+
+def rows_of(run: Callable[[Plan], Iterable[Row]], plan: Plan) -> list[Row]:
+    return [*run(plan)]
+
+
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["--:"] * (len(headings) - 1)]
+    return "\n".join([f"### {title}\n", *(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))])
+
+
+def markdown(tables: Mapping[str, Sequence[Row]]) -> str:
+    headings = "Work", "goalkit", "Against", "Ratio (target)"
+    text = "\n\n".join(table(title, headings, rows) for title, rows in tables.items())
+    return f"Targets met: {text.count('✓')} of {text.count('✓') + text.count('✗')}.\n\n{text}"
+
+
+def write_into(page: Path, figures: str) -> None:
+    """Replace all that follows the page's `MARKER`."""
+    text = page.read_text(encoding="utf-8")
+    page.write_text(f"{text[: text.index(MARKER)]}{MARKER}\n{figures}\n", encoding="utf-8")

@@ -1,51 +1,40 @@
-"""`serve` with one and two processes, and the delay to a follower: python -m benchmarks.serving [URL]
+"""`serve` with one and two processes, the delay from a commit to a follower, and what sleeping goals cost."""
 
-It measures a SQLite file, and PostgreSQL too if it is given a URL. The agent records one 2 kB result in each turn.
-"""
-
-import argparse
 import asyncio
 import multiprocessing
-import os
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from multiprocessing.synchronize import Barrier
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import goalkit
-from benchmarks import machine, texts, workload
+from benchmarks import workload
+from benchmarks.plan import Plan, empty_database
+from benchmarks.report import Row, duration, number
 
 _TURNS_PER_GOAL = 5
 _CONCURRENCY = 32
-_COMMITS_FOLLOWED = 100
 _SECONDS_BETWEEN_COMMITS = 0.037  # no multiple of a poll's period
 
 _processes = multiprocessing.get_context("spawn")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", nargs="?")
-    parser.add_argument("--goals", type=int, default=400)
-    arguments = parser.parse_args()
-    started, load_before = time.monotonic(), os.getloadavg()[0]
-    print("| Store | Turns/s, one process | Two | Commit to follower, ms: median | 95th percentile |")
-    print("|---|--:|--:|--:|--:|")
-    for name, url in {"SQLite": None, **({"PostgreSQL": arguments.url} if arguments.url else {})}.items():
-        rates = [turns_per_second(url, process_count, arguments.goals) for process_count in (1, 2)]
-        median, slow = statistics.quantiles([1000 * seconds for seconds in follower_delays(url)], n=20)[9::9]
-        print(f"| {name} | {rates[0]:.0f} | {rates[1]:.0f} | {median:.1f} | {slow:.1f} |", flush=True)
-    print(f"\n{machine.describe(load_before, time.monotonic() - started)}")
+def run(plan: Plan) -> Iterator[Row]:
+    for name, url in plan.stores.items():
+        one, two = (_turns_per_second(url, process_count, plan) for process_count in (1, 2))
+        yield Row(f"{name}: `serve`, two processes", f"{two:,.0f} turns/s", f"One: {one:,.0f}", f"{number(two / one)}×")
+        median, slow = statistics.quantiles(_follower_delays(url, plan), n=20, method="inclusive")[9::9]
+        yield Row("Commit to follower: median, p95", f"{duration(median)}, {duration(slow)}")
+        with empty_database(url) as target, goalkit.open_store(target) as store:
+            share = asyncio.run(_share_of_a_core_asleep(store, plan))
+        yield Row(f"{plan.sleeping_goals:,} waiting goals", f"{share:.1%} CPU")
 
 
-def turns_per_second(url: str | None, process_count: int, goal_count: int) -> float:
-    with empty_target(url) as target, goalkit.open_store(target) as store:
-        for number in range(goal_count):
-            goalkit.Runtime(store, f"goal-{number}").create("Work", budget=goalkit.Budget(turns=_TURNS_PER_GOAL))
+def _turns_per_second(url: str | None, process_count: int, plan: Plan) -> float:
+    with empty_database(url) as target, goalkit.open_store(target) as store:
+        for place in range(plan.served_goals):
+            goalkit.Runtime(store, f"goal-{place}").create("Work", budget=goalkit.Budget(turns=_TURNS_PER_GOAL))
         gate = _processes.Barrier(process_count + 1)
         workers = [_processes.Process(target=_serve, args=[target, gate], daemon=True) for _ in range(process_count)]
         for worker in workers:
@@ -62,53 +51,47 @@ def turns_per_second(url: str | None, process_count: int, goal_count: int) -> fl
         return sum(goal.turn_count for goal in goals) / (max(goal.updated_at for goal in goals) - began)
 
 
-def follower_delays(url: str | None) -> list[float]:
-    """From just before another process commits, until this one has the event. So the commit itself is included."""
-    with empty_target(url) as target, goalkit.open_store(target) as store:
-        (runtime := goalkit.Runtime(store, "followed")).create("Work")
-        (writer := _processes.Process(target=_speak, args=[target], daemon=True)).start()
-        delays = [time.time() - event.at for event in islice(runtime.events(after=1), _COMMITS_FOLLOWED)]
-        writer.join()
-        return delays
-
-
 def _serve(target: str, gate: Barrier) -> None:
     async def agent(turn: goalkit.AsyncTurn) -> None:
         await turn.record_tool("sh", next(outputs))
 
-    def reject(request: goalkit.VerificationRequest) -> goalkit.Verdict:
-        return goalkit.Verdict(False, "Not yet.")
-
-    outputs, store = workload.results(texts.text("ASCII")), goalkit.open_store(target)
+    outputs, store = workload.results(workload.text("ASCII")), goalkit.open_store(target)
     serving = goalkit.serve(
-        store, lambda key: (goalkit.AsyncRuntime(store, key, verifier=reject), agent), concurrency=_CONCURRENCY
+        store, lambda key: (goalkit.AsyncRuntime(store, key, verifier=workload.reject), agent), concurrency=_CONCURRENCY
     )
     gate.wait()
     asyncio.run(serving)
 
 
-def _speak(target: str) -> None:
+def _follower_delays(url: str | None, plan: Plan) -> list[float]:
+    """From just before another process commits, until this one has the event. So the commit itself is included."""
+    with empty_database(url) as target, goalkit.open_store(target) as store:
+        runtime, commits = workload.start(store), int(plan.watched_seconds / _SECONDS_BETWEEN_COMMITS)
+        (writer := _processes.Process(target=_speak, args=[target, commits], daemon=True)).start()
+        delays = [time.time() - event.at for event in islice(runtime.events(after=1), commits)]
+        writer.join()
+        return delays
+
+
+def _speak(target: str, commits: int) -> None:
     with goalkit.open_store(target) as store:
-        runtime = goalkit.Runtime(store, "followed")
-        for _ in range(_COMMITS_FOLLOWED):
+        runtime = goalkit.Runtime(store, "bench")
+        for _ in range(commits):
             time.sleep(_SECONDS_BETWEEN_COMMITS)
             runtime.record_user("Hello")
 
 
-@contextmanager
-def empty_target(url: str | None) -> Iterator[str]:
-    """A new SQLite file, or a new schema on the server that `url` names."""
-    if url is None:
-        with TemporaryDirectory() as folder:
-            yield str(Path(folder, "goals.db"))
-        return
-    import psycopg
+async def _share_of_a_core_asleep(store: goalkit.Store, plan: Plan) -> float:
+    async def agent(turn: goalkit.AsyncTurn) -> None:
+        await turn.call("wait_goal", {"seconds": 3600, "reason": "The build is slow."})
 
-    from benchmarks.postgres import empty_schema
-
-    with psycopg.connect(url, autocommit=True) as admin, empty_schema(admin, url) as target:
-        yield target
-
-
-if __name__ == "__main__":
-    main()
+    runtimes = await workload.start_async(store, plan.sleeping_goals)
+    runs = asyncio.gather(*(goalkit.run_async(runtime, agent) for runtime in runtimes))
+    while not all(goal and goal.wake_at for _, goal in goalkit.list_conversations(store)):
+        await asyncio.sleep(plan.watched_seconds / 3)
+    await asyncio.sleep(plan.watched_seconds / 3)  # until the last of them has gone to sleep
+    began = time.process_time()
+    await asyncio.sleep(plan.watched_seconds)
+    cpu_seconds = time.process_time() - began
+    await asyncio.gather(runs, *(runtime.pause() for runtime in runtimes))
+    return cpu_seconds / plan.watched_seconds

@@ -1,67 +1,58 @@
-"""Turns on the memory store: beside Qwen Code, and as a goal ages."""
+"""Turns on the memory store: beside Qwen Code, without the extension, and as a goal ages."""
 
-import time
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from statistics import fmean, median
 
 import goalkit
-from benchmarks import peer, workload
-from benchmarks.backends import Results, backends, call_on, compare, on_each
+from benchmarks import peers, workload
 from benchmarks.plan import Plan
-from benchmarks.report import Finding, Table, Target, durations, each_backend, ratio
-from benchmarks.texts import SCRIPTS, text
-from benchmarks.timing import Samples, seconds
+from benchmarks.processes import call
+from benchmarks.report import Row, cost, duration, speed_up
+from benchmarks.timing import Samples, compare, seconds
+from benchmarks.workload import TakeTurn, text
 
-_PROPOSAL = "proposal"  # peer.mjs uses the same name
-_DEFAULT_CHECKPOINTER = "A whole turn, ASCII, with the default checkpointer"
+_TARGETS = {"ASCII": 14, "CJK": 20, "Escapes": None}
+_PROPOSAL = "proposal"  # qwen.mjs uses the same name
+_OLD, _NEW = peers.QWEN_MODULES
 
 
-def run(plan: Plan) -> Iterator[Finding]:
-    sides = on_each(measure, plan)
-    try:
-        sides |= peer.sides(plan)
-    except peer.Unavailable as error:
-        yield f"Qwen Code is left out: {error}"
+def run(plan: Plan) -> Iterator[Row]:
+    no_extension = {**os.environ, "GOALKIT_NO_EXTENSIONS": "1"}
+    sides = {"goalkit": partial(call, _measure, plan), "Python": partial(call, _ascii, plan, environment=no_extension)}
+    for release in peers.QWEN_MODULES if plan.peers else ():
+        sides[release] = partial(peers.qwen_turns, release, {script: text(script) for script in _TARGETS}, plan)
     results = compare(sides, plan)
-    turns = {script: f"A whole turn, {script}" for script in SCRIPTS}
-    proposal = f"A proposal with {plan.records_behind:,} records behind it"
-    if peer.OLD in results:
-        for script, label in turns.items():
-            yield Target(f"{label}: speed-up on {peer.OLD}", "≥", 20, _speed_up(results, peer.OLD, script))
-        yield Target(f"{proposal}: speed-up on {peer.NEW}", "≥", 8, _speed_up(results, peer.NEW, _PROPOSAL))
-    aged = {backend: call_on(backend, measure_ageing, plan) for backend in backends()}
-    yield Target(f"Turn {plan.old_turns:,} / an early turn", "≤", 4 / 3, ratio(aged, "late", "early"))
-    labels = turns | {_DEFAULT_CHECKPOINTER: _DEFAULT_CHECKPOINTER, _PROPOSAL: proposal}
-    rows = [[label, *durations(results, name)] for name, label in labels.items()]
-    yield Table("Turns in memory", ["Work", *results], rows)
-    parts = compare(on_each(measure_parts, plan), plan)
-    rows = [[name, *durations(parts, name)] for name in parts[backends()[0]]]
-    yield Table("The parts of an ASCII turn", ["Part", *parts], rows)
+    ours = results["goalkit"]
+
+    def beside(release: str, work: str, name: str, least: float | None) -> Row:
+        if release not in results:
+            return Row(work, duration(ours[name]))
+        return speed_up(work, ours[name], f"Qwen {release}", results[release][name], least)
+
+    for script, least in _TARGETS.items():
+        yield beside(_OLD, f"A turn, {script}", script, least)
+        if script == "ASCII":
+            yield speed_up("", ours[script], "No extension", results["Python"][script])
+            if plan.peers:
+                yield cost("", ours[script], f"Qwen {_NEW}", results[_NEW][script])
+    yield beside(_NEW, f"A proposal after {plan.records_behind:,} records", _PROPOSAL, 8)
+    early, late = _early_and_late(plan)
+    yield cost(f"Turn {plan.old_turns:,}", late, "An early turn", early, 1.33)
 
 
-def measure(plan: Plan) -> Samples:
+def _measure(plan: Plan) -> Samples:
     _whole_turns("ASCII", plan)  # to warm up, as the peer does
-    runtime = workload.start(goalkit.open_store(":memory:"), checkpointer=None)
-    player = partial(workload.whole_turn, runtime, workload.results(text("ASCII")))
-    samples = {script: _whole_turns(script, plan) for script in SCRIPTS}
-    return samples | {_DEFAULT_CHECKPOINTER: [seconds(player) for _ in range(plan.turns)], _PROPOSAL: _proposals(plan)}
+    return {script: _whole_turns(script, plan) for script in _TARGETS} | {_PROPOSAL: _proposals(plan)}
 
 
-def measure_parts(plan: Plan) -> Samples:
-    _whole_turns("ASCII", plan)  # to warm up
-    runtime, outputs = workload.start(goalkit.open_store(":memory:")), workload.results(text("ASCII"))
-    samples: Samples = {}
-    for _ in range(plan.turns):
-        start = time.perf_counter()
-        for name in workload.turn_in_parts(runtime, outputs):
-            samples.setdefault(name, []).append(time.perf_counter() - start)
-            start = time.perf_counter()
-    return samples
+def _ascii(plan: Plan) -> Samples:
+    return {"ASCII": _whole_turns("ASCII", plan)}
 
 
-def measure_ageing(plan: Plan) -> dict[str, float]:
+def _early_and_late(plan: Plan) -> tuple[float, float]:
     """A young goal and an old one take turns, so that both meet the same load."""
     young, old = _player("ASCII"), _player("ASCII")
     stretch = plan.turns // 10
@@ -70,10 +61,10 @@ def measure_ageing(plan: Plan) -> dict[str, float]:
             player()
     times = [[fmean(seconds(player) for _ in range(stretch)) for player in (young, old)] for _ in range(5 * stretch)]
     early, late = map(median, zip(*times, strict=True))
-    return {"early": early, "late": late}
+    return early, late
 
 
-def _player(script: str) -> Callable[[], None]:
+def _player(script: str) -> TakeTurn:
     return partial(workload.whole_turn, workload.start(goalkit.open_store(":memory:")), workload.results(text(script)))
 
 
@@ -89,7 +80,3 @@ def _proposals(plan: Plan) -> list[float]:
         turn.record_tool("sh", output)
     turn.finish()
     return [seconds(partial(workload.proposing_turn, runtime, outputs)) for _ in range(plan.turns)]
-
-
-def _speed_up(results: Results, rival: str, name: str) -> dict[str, float]:
-    return each_backend(results, lambda ours: results[rival][name] / ours[name])

@@ -1,71 +1,56 @@
-"""goalkit's own time in a large repository: `python -m benchmarks.workspace [--files N] [GOALKIT ...]`.
+"""goalkit's own CPU time in a large repository, git's included. The agent and the check do next to nothing."""
 
-Each GOALKIT is the command of one installed version. The agent and the check do next to nothing, and times are CPU
-seconds, git's included. `git status` on the same repository is the yardstick.
-"""
-
-import argparse
-import os
-import shlex
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-TURNS = 4
+from benchmarks.plan import Plan
+from benchmarks.processes import empty_home
+from benchmarks.report import Row, cost, duration
+from benchmarks.timing import children_time
+
+_MORE_TURNS = 4
+_AGENT = "sh -c 'echo step = $$ >> package0/module_1.py'"
+_BUDGET_SPENT = 4
 
 
-def make_repository(root: Path, files: int) -> None:
+def run(plan: Plan) -> Iterator[Row]:
+    """The cost of a turn is the difference between a run of one turn and a run of several."""
+
+    def cpu_seconds(*command: str, exit_code: int = 0) -> float:
+        before = children_time()
+        ended = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
+        assert ended.returncode == exit_code, ended.stdout + ended.stderr
+        return children_time() - before
+
+    def goalkit_run(turns: int, exit_code: int = _BUDGET_SPENT) -> float:
+        goalkit, flags = (sys.executable, "-m", "goalkit"), ("--store", str(store), "--max-turns", str(turns))
+        if store.exists():
+            cpu_seconds(*goalkit, "resume", *flags)
+        work = "run", "Edit", "--agent", _AGENT, "--check", f"test -e {done}"
+        return cpu_seconds(*goalkit, *work, *flags, exit_code=exit_code)
+
+    with TemporaryDirectory() as folder, empty_home() as environment:
+        root, store, done = (Path(folder, name) for name in ("project", "goals.db", "done"))
+        _write_files(root, plan.files)
+        cpu_seconds("git", "init", "-q")
+        cpu_seconds("git", "add", ".")
+        time.sleep(2)  # a file that is younger than this is read again by the next snapshot
+        status = min(cpu_seconds("git", "status", "-s") for _ in range(plan.rounds))
+        first, one, several = goalkit_run(1), goalkit_run(1), goalkit_run(1 + _MORE_TURNS)
+        done.touch()
+        turn, last = (several - one) / _MORE_TURNS, goalkit_run(1, exit_code=0)
+    yield Row(f"`goalkit run` on {plan.files:,} files: start", duration(first - turn))
+    yield cost("A turn there", turn, "`git status`", status)
+    yield Row("The finishing turn", duration(last - one + turn))
+
+
+def _write_files(root: Path, count: int) -> None:
     """Files of about 1 kB, a hundred to a folder. One in ten is a test."""
-    for number in range(files):
+    for number in range(count):
         path = root / f"package{number // 100}" / f"{'module' if number % 10 else 'test'}_{number}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"value = {number}\n" * 70)
-    for command in (["init", "-q"], ["add", "."]):
-        subprocess.run(["git", *command], cwd=root, check=True)
-    time.sleep(2)  # a file that is younger than this is read again by the next snapshot
-
-
-def cpu_seconds(command: Sequence[str], folder: Path, exit_code: int = 0) -> float:
-    before = sum(os.times()[2:4])
-    environment = {**os.environ, "HOME": str(folder.parent), "XDG_CACHE_HOME": ""}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode != exit_code:
-        sys.exit(done.stdout + done.stderr)
-    return sum(os.times()[2:4]) - before
-
-
-def measure(goalkit: Sequence[str], root: Path, store: Path) -> dict[str, float]:
-    """The cost of a turn is the difference between a run of one turn and a run of several."""
-    done = store.with_suffix(".done")
-
-    def run(turns: int, exit_code: int = 4) -> float:
-        flags = ["--agent", "sh -c 'echo step = $$ >> package0/module_1.py'", "--check", f"test -e {done}"]
-        if store.exists():
-            cpu_seconds([*goalkit, "resume", "--store", str(store), "--max-turns", str(turns)], root)
-        command = [*goalkit, "run", "Edit", *flags, "--store", str(store), "--max-turns", str(turns)]
-        return cpu_seconds(command, root, exit_code)
-
-    first, one, several = run(1), run(1), run(1 + TURNS)
-    done.touch()
-    turn = (several - one) / TURNS
-    return {"start": first - turn, "turn": turn, "finishing turn": run(1, exit_code=0) - one + turn}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("commands", nargs="*", metavar="GOALKIT", default=[f"{shlex.quote(sys.executable)} -m goalkit"])
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        make_repository(root := Path(name, "project"), arguments.files)
-        print(f"git status: {cpu_seconds(['git', 'status', '-s'], root):.2f} s")
-        for number, command in enumerate(arguments.commands):
-            seconds = measure(shlex.split(command), root, Path(name, f"{number}.db"))
-            print(f"{command}:", ", ".join(f"{step} {each:.2f} s" for step, each in seconds.items()))
-
-
-if __name__ == "__main__":
-    main()

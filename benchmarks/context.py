@@ -1,22 +1,21 @@
-"""Context blocks against `json.dumps` of the view, which a host pays anyway, and against their own size.
+"""A context against `json.dumps` of its view, which a host pays anyway, and at ten times the messages.
 
 The conversation is seeded tool-calling chat of about 500 characters a message, in memory, with 80% of it
 folded 40 messages to a block. Each time is the least CPU time of its repeats, and the two sizes take turns.
-Run with `python benchmarks/blocks.py`.
 """
 
 import json
 import random
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import goalkit
+from benchmarks.plan import Plan
+from benchmarks.report import Row, cost
+from benchmarks.timing import Samples, fastest, seconds
 
-MESSAGES = 10_000
 BLOCK_MESSAGES = 40
-REPEATS = 25
 WORDS = ["tests", "passed", "module", "alpha", "error", "line", "import", "value", "config", "request"]
 
 
@@ -55,14 +54,15 @@ class Conversation:
         start, self.folded = self.folded + 1, self.folded + BLOCK_MESSAGES
         self.call("compress", ranges=[{"start": start, "end": self.folded, "summary": self.text()}])
 
-    def operations(self) -> dict[str, Callable[[], object]]:
+    def times(self) -> Samples:
         """One round. It appends as much as it folds, so the view keeps its size."""
         *most, last = self.more(BLOCK_MESSAGES)
         self.context.extend(most)
         view = self.context.view()
-        return {
+        operations: dict[str, Callable[[], object]] = {
             "json.dumps": lambda: json.dumps(view),
-            "append and view": lambda: (self.context.extend([last]), self.context.view()),
+            "copy": lambda: [*map(dict.copy, view)],
+            "append": lambda: (self.context.extend([last]), self.context.view()),
             "compress": self.compress,
             "status": self.context.status,
             "decompress": lambda: self.call("decompress", blockId=1),
@@ -72,24 +72,21 @@ class Conversation:
             "acp_retire": lambda: self.call("acp_retire", blockId=1),
             "acp_restore": lambda: self.call("acp_restore", blockId=1),
         }
+        return {name: [seconds(operation, time.process_time)] for name, operation in operations.items()}
 
 
-def rows() -> Iterator[tuple[str, float, str]]:
-    """Each figure's name, its measured ratio, and its target."""
-    conversations = [Conversation(MESSAGES), Conversation(10 * MESSAGES)]
-    small, large = times = [defaultdict[str, float](lambda: float("inf")) for _ in conversations]
-    for _ in range(REPEATS):
-        for conversation, fastest in zip(conversations, times, strict=True):
-            for name, operation in conversation.operations().items():
-                start = time.process_time()
-                operation()
-                fastest[name] = min(fastest[name], time.process_time() - start)
-    yield "context: append and view / json.dumps", small["append and view"] / small["json.dumps"], "< 1"
-    yield "context: compress / json.dumps", small["compress"] / small["json.dumps"], "< 0.5"
-    for name in [*small][1:]:
-        yield f"context: {name}, ten times the messages", large[name] / small[name], "<= 12"
+def run(plan: Plan) -> Iterator[Row]:
+    conversations = Conversation(plan.context_messages), Conversation(10 * plan.context_messages)
+    rounds = [[each.times() for each in conversations] for _ in range(plan.repeats)]
+    small, large = map(fastest, zip(*rounds, strict=True))
+    dumps, more = small.pop("json.dumps"), f"{10 * plan.context_messages:,}"
+    yield cost(f"Append and view, {plan.context_messages:,} messages", small["append"], "`json.dumps`", dumps, 1)
+    yield cost("`compress` there", small["compress"], "", dumps, 0.5)._replace(against="The same")
 
+    def growth(work: str, name: str, most: float | None) -> Row:
+        return cost(work, large[name], "", small.pop(name), most)._replace(against="A tenth")
 
-if __name__ == "__main__":
-    for name, ratio, target in rows():
-        print(f"{name:<55}{ratio:7.2f}   target {target}")
+    yield growth(f"Append and view, {more} messages", "append", 12)
+    yield growth("Only copying those, by `dict.copy`", "copy", None)
+    worst = max(small, key=lambda name: large[name] / small[name])
+    yield growth(f"The worst other, `{worst}`", worst, 12)
