@@ -222,7 +222,8 @@ def test_ctrl_c_ends_the_agents_and_the_same_line_carries_on(night):
     assert (night.starts.count("a"), night.on_branch("a")) == (2, {"a.txt", "half"})
 
 
-@pytest.mark.parametrize(("goals", "kills"), [(4, 3), pytest.param(20, 40, marks=pytest.mark.optin)])
+# A goal pauses if it is taken over 20 times in a row, so there are fewer kills than that.
+@pytest.mark.parametrize(("goals", "kills"), [(4, 3), pytest.param(20, 19, marks=pytest.mark.optin)])
 def test_a_run_that_is_killed_at_random_moments_ends_with_each_branch_right(night, goals, kills):
     keys, chance, pids = [f"g{number}" for number in range(goals)], random.Random(goals), night.root / "pids"
     for number, key in enumerate(keys):
@@ -231,14 +232,13 @@ def test_a_run_that_is_killed_at_random_moments_ends_with_each_branch_right(nigh
     line = night.line(agent, "--jobs", "4", "--setup", "sh -c 'sleep 0.1; touch from-setup'")
     for kill in range(kills):
         process = night.cli.start(*line, start_new_session=True)
-        for _ in range(chance.randint(0, 25)):
+        for _ in range(chance.randint(0, 30)):
             process.stdout.readline()
         time.sleep(chance.random() / 4)
         if process.poll() is not None:
             break
         (os.killpg if kill % 2 else os.kill)(process.pid, signal.SIGKILL)
         process.wait()
-    print(f"killed {kill} times")
     done = night.cli(*line)
     assert done.code == 0, done
     for number, key in enumerate(keys):
