@@ -10,7 +10,7 @@ from goalkit.core.limits import Limits
 
 
 @frozen
-class Checkpoint:
+class CheckpointCost:
     """The catalog that a checkpoint left."""
 
     claims: int
@@ -29,7 +29,7 @@ class TurnCost:
     catalog_tokens: int | None
     catalog_fill: float
     truncated: bool
-    checkpoint: Checkpoint | None
+    checkpoint: CheckpointCost | None
     verifier_bytes: int
     verifier_tokens: int | None
     verifier_records: int

@@ -18,7 +18,7 @@ from goalkit.errors import GoalkitError
 from goalkit.providers.formats import format_of
 from goalkit.runtime.supervision import SupervisedTurn
 from goalkit.sizing.detection import PLAIN_CHAT
-from goalkit.sizing.figures import Checkpoint, LeftOut, TurnCost, WindowCost
+from goalkit.sizing.figures import CheckpointCost, LeftOut, TurnCost, WindowCost
 from goalkit.sizing.transcripts import Transcript
 from goalkit.verifiers.request import VerificationRequest
 
@@ -76,7 +76,7 @@ def replay(
                 catalog_tokens=count_tokens(encode_catalog(catalog.entries).decode()) if count_tokens else None,
                 catalog_fill=round(catalog_fill(catalog, limits), 4),
                 truncated=catalog.truncated,
-                checkpoint=Checkpoint(len(left.entries), left.size_bytes) if left else None,
+                checkpoint=CheckpointCost(len(left.entries), left.size_bytes) if left else None,
                 verifier_bytes=len(request_json),
                 verifier_tokens=count_tokens(request_json.decode()) if count_tokens else None,
                 verifier_records=len(request.evidence),

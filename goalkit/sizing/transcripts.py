@@ -1,7 +1,9 @@
 """Finding the conversations in a saved file, and reading each in its format."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
@@ -18,7 +20,7 @@ from goalkit.providers import FORMATS, MessageError
 from goalkit.providers.formats import format_of
 from goalkit.sizing.detection import ACCEPTED, PLAIN_CHAT, agent_format, describe, is_message, provider_format
 from goalkit.sizing.json_source import JsonSource, Placed, text_of
-from goalkit.sizing.turns import Message, agent_messages, cut_into_turns, provider_messages
+from goalkit.sizing.turns import TranscriptMessage, agent_messages, cut_into_turns, provider_messages
 
 TRANSCRIPT_FORMATS = (*FORMATS, *READERS)
 
@@ -32,7 +34,7 @@ class Transcript:
 
     line: int
     format: str
-    turns: tuple[Sequence[Message], ...]
+    turns: tuple[Sequence[TranscriptMessage], ...]
     left_out: Mapping[Skipped, int]
     fields: dict[str, Any] = field(factory=dict, eq=False, repr=False)
 
@@ -52,15 +54,17 @@ class Transcript:
 
 def read_transcripts(data: bytes, format: str | None = None, key: str | None = None) -> Iterator[Transcript]:
     """The conversations in a file. `key` names their lists of messages. An `InputError` opens with its line."""
-    source = JsonSource(text_of(data))
+    return _read_text(JsonSource(text_of(data)), format, key)
 
+
+def _read_text(source: JsonSource, format: str | None, key: str | None) -> Iterator[Transcript]:
     def is_conversation(value: object) -> bool:
         return key is not None or isinstance(value, list) or _path_to_messages(value) is not None
 
     try:
         values = [*source.values(is_conversation)]
     except InputError as error:
-        yield _read_damaged(source, format, error)
+        yield from _read_damaged(source, format, key, error)
         return
     single_lines = [value for _, value in values if not is_conversation(value)]
     if single_lines and (found := format or agent_format(single_lines)) in READERS:
@@ -74,13 +78,25 @@ def read_transcripts(data: bytes, format: str | None = None, key: str | None = N
             yield _read_single_messages(source, [*run], format)
 
 
-def _read_damaged(source: JsonSource, format: str | None, error: InputError) -> Transcript:
+def _read_damaged(source: JsonSource, format: str | None, key: str | None, error: InputError) -> list[Transcript]:
     """A stream is often saved with the program's warnings in it, and a file that is being written ends in mid-line."""
     lines = [*source.objects_by_line()]
     if (found := agent_format(lines)) and (format or found) in READERS:
-        return _read(1, lines, format or found)
+        return [_read(1, lines, format or found)]
+    whole_lines, _, last_line = source.text.rpartition("\n")
+    if _ends_inside_a_string(last_line):
+        with suppress(InputError, ValueError):  # an earlier line is at fault too, or there is none
+            *earlier, last = _read_text(JsonSource(f"{whole_lines}\n"), format, key)
+            return [
+                *earlier,
+                evolve(last, left_out={**last.left_out, Skipped("line that was cut off", known=False): 1}),
+            ]
     is_json = source.text.lstrip().startswith(("{", "["))
     raise error if is_json else InputError(f"{error} {ACCEPTED}.")
+
+
+def _ends_inside_a_string(line: str) -> bool:
+    return line.startswith(("{", "[")) and re.sub(r"\\.", "", line).count('"') % 2 == 1
 
 
 def _path_to_messages(value: object) -> list[str] | None:

@@ -22,7 +22,7 @@ _NO_EVIDENCE = {
 
 
 @frozen
-class Message:
+class TranscriptMessage:
     """`is_prompt` is true of the user's messages, and of goalkit's own prompts, which are no evidence.
 
     `saved` is the message as the file has it, if it is a provider's.
@@ -39,10 +39,12 @@ class Message:
 
 
 # Most streams do not repeat the prompt with which the program was started.
-_UNSEEN_PROMPT = Message((), is_prompt=True)
+_UNSEEN_PROMPT = TranscriptMessage((), is_prompt=True)
 
 
-def provider_messages(messages: Iterable[Any], format: Format, left_out: Counter[Skipped]) -> Iterator[Message]:
+def provider_messages(
+    messages: Iterable[Any], format: Format, left_out: Counter[Skipped]
+) -> Iterator[TranscriptMessage]:
     for index, message in enumerate(messages):
         try:
             reading = read_messages([message], format)
@@ -54,7 +56,7 @@ def provider_messages(messages: Iterable[Any], format: Format, left_out: Counter
         left_out.update({Skipped(kind, known=False): count for kind, count in reading.skipped.items()})
         if not reading.observations and not reading.skipped:
             left_out[Skipped("message with no evidence")] += 1
-        yield Message(reading.observations, message.get("role") == "user", message)
+        yield TranscriptMessage(reading.observations, message.get("role") == "user", message)
 
 
 def _is_bookkeeping(message: Any) -> bool:
@@ -63,7 +65,7 @@ def _is_bookkeeping(message: Any) -> bool:
     )
 
 
-def agent_messages(lines: Iterable[object], reader: Reader, left_out: Counter[Skipped]) -> Iterator[Message]:
+def agent_messages(lines: Iterable[object], reader: Reader, left_out: Counter[Skipped]) -> Iterator[TranscriptMessage]:
     """A line counts as a message if it holds an observation."""
     has_restarted = False
     for told in _events_by_line(lines, reader):
@@ -85,10 +87,10 @@ def agent_messages(lines: Iterable[object], reader: Reader, left_out: Counter[Sk
             if has_restarted and not is_prompt:
                 yield _UNSEEN_PROMPT
             has_restarted = False
-            yield Message(observations, is_prompt)
+            yield TranscriptMessage(observations, is_prompt)
 
 
-def cut_into_turns(messages: Sequence[Message]) -> tuple[Sequence[Message], ...]:
+def cut_into_turns(messages: Sequence[TranscriptMessage]) -> tuple[Sequence[TranscriptMessage], ...]:
     """A turn begins where the user takes over from the agent, unless that would part a call from its result."""
     starts, agent_acted, user_took_over = [0], False, False
     for index, message in enumerate(messages):

@@ -277,3 +277,8 @@ def test_a_bookkeeping_entry_and_a_cut_character_do_not_refuse_a_file(cli):
     )
     Path("cut.jsonl").write_bytes(f"{line}\n{line}".encode()[:-4])
     assert "1 record" in cli("size", "cut.jsonl").out
+    Path("cut.jsonl").write_bytes(
+        '{"role": "user", "content": "Hi."}\n{"role": "assistant", "content": "版'.encode()[:-1]
+    )
+    done = cli("size", "cut.jsonl")
+    assert ("1 record" in done.out, "cut off" in done.err) == (True, True)
