@@ -86,7 +86,7 @@ _OUTAGE = r"""(?ix)
     | RemoteProtocolError | \bConnectError | APITimeoutError | ReadTimeout | ECONNRESET | EAI_AGAIN | fetch[ ]failed
 """
 # These say that the address or a certificate is set wrongly, although the SDKs call them connection errors.
-_WRONG_SETTING = r"(?i)certificate.verify|UnsupportedProtocol"
+_WRONG_SETTING = r"(?i)connection ?refused|ECONNREFUSED|certificate.verify|UnsupportedProtocol"
 # The SDKs' and frameworks' exceptions that come with no status: in a stream, over gRPC, from botocore or the network.
 _PROVIDERS_CLASS = r"\b(API|ModelAPI|Model|Rpc|Client|Transport)Error\b|RateLimit"
 # A server that quotes the request back is not searched to its end.

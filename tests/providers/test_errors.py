@@ -54,7 +54,6 @@ WORDINGS = {
         (503, "The model is overloaded. Please try again later."),
         (502, "<html>502 Bad Gateway</html>"),
         (500, "{'message': 'Provider returned error', 'code': 500}"),
-        (503, "Connection error. [Errno 111] Connection refused"),
         (408, "stream disconnected before completion"),
     ],
     "other": [
@@ -63,7 +62,7 @@ WORDINGS = {
         (501, "Not implemented."),
         (400, "error: call of overloaded function is ambiguous in 500 lines"),
         (400, "Connection error. [SSL: CERTIFICATE_VERIFY_FAILED]"),
-        (400, "psql: connection refused"),
+        (400, "Connection error. [Errno 111] Connection refused"),
     ],
 }
 
@@ -143,7 +142,7 @@ def test_each_librarys_exception_is_read_through_its_causes():
         (openai.RateLimitError("Wait.", response=response, body=None), limit),
         (openai.APIConnectionError(request=request), outage),
         (openai.APITimeoutError(request), outage),
-        (httpx.ConnectError("[Errno 111] Connection refused"), outage),
+        (httpx.ConnectError("[Errno 101] Network is unreachable"), outage),
         (httpx.ReadTimeout(""), outage),
         (openai.APIError("Overloaded", request, body=None), outage),
         (google.ClientError(429, {"error": {"details": [{"retryDelay": "300s"}]}}), limit),
