@@ -17,7 +17,7 @@ _FIRST_PATH = "goalkit-path"
 _LOCK_BYTES, _LOCK_OFFSET = 512, 0x40000000
 
 
-class Worktree:
+class GitFolders:
     """A checkout: its `top` folder, its own git folder, and the one that the repository's checkouts share."""
 
     def __init__(self, top: str, own: str) -> None:
@@ -25,13 +25,13 @@ class Worktree:
         self.common = os.path.realpath(os.path.join(own, _line_in(os.path.join(own, "commondir"))))
 
 
-def worktree_of(folder: str | os.PathLike[str]) -> Worktree | None:
+def worktree_of(folder: str | os.PathLike[str]) -> GitFolders | None:
     for top in _upwards(folder):
         own = os.path.join(top, ".git")
         if (link := _line_in(own)).startswith("gitdir: "):
             own = os.path.join(top, link.removeprefix("gitdir: "))
         if os.path.exists(os.path.join(own, "HEAD")):
-            return Worktree(top, own)
+            return GitFolders(top, own)
     return None
 
 
