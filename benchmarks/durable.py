@@ -118,7 +118,7 @@ def _round_trips(url: str, plan: Plan) -> float:
 
     outputs = workload.varied_results(_RESULT_BYTES)
     with empty_database(url) as target, Proxy(target) as proxy, _goalkit(proxy.url, outputs) as take_turn:
-        counts = []
+        counts: list[int] = []
         for _ in range(2):  # the first run prepares every statement
             for _ in range(plan.durable_turns):
                 take_turn()

@@ -21,19 +21,18 @@ _IMPORTS = "pass", "from goalkit import Runtime, open_store", "import attrs, cat
 
 def run(plan: Plan) -> Iterator[Row]:
     with TemporaryDirectory() as project, empty_home() as environment:
-        in_project = partial(subprocess.check_output, cwd=project, env=environment)
+        in_project = partial(subprocess.check_output, cwd=project, env=environment, text=True)
         in_project(["git", "init", "-q"])
         flags = "--check", "false", "--idle-turns", "100", "--print"
         settings = in_project([sys.executable, "-m", "goalkit", "hook", "install", "codex", *flags])
         command = json.loads(settings)["hooks"]["Stop"][0]["hooks"][0]["command"]
 
-        def hook(session: str, fields: dict[str, str]) -> bytes:
+        def hook(session: str, fields: dict[str, str]) -> str:
             payload = json.dumps({"session_id": session, "cwd": project, **fields})
-            printed: bytes = in_project(command, shell=True, input=payload.encode())
-            return printed
+            return in_project(command, shell=True, input=payload)
 
         def stop() -> None:
-            assert b'"block"' in hook("with-goal", _STOP)
+            assert '"block"' in hook("with-goal", _STOP)
 
         hook("with-goal", _PROMPT)
         cases: list[Callable[[], object]] = [partial(hook, "with-goal", _TOOL), partial(hook, "other", _TOOL), stop]

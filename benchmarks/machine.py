@@ -16,7 +16,7 @@ from benchmarks.processes import python
 
 def describe(plan: Plan, load_before: float, seconds: float) -> str:
     backend = python("import goalkit_ext; print(goalkit_ext.BACKEND)").decode().strip()
-    software = {f"goalkit ({backend})": version("goalkit-runtime"), "Python": platform.python_version()}
+    software = {"goalkit": f"on {backend.title()}", "Python": platform.python_version()}
     software |= {"msgspec": version("msgspec"), "SQLite": sqlite3.sqlite_version}
     if plan.postgres:
         software["PostgreSQL"] = _server(plan.postgres)

@@ -43,9 +43,9 @@ def run(plan: Plan) -> Iterator[Row]:
         first, one, several = goalkit_run(1), goalkit_run(1), goalkit_run(1 + _MORE_TURNS)
         done.touch()
         turn, last = (several - one) / _MORE_TURNS, goalkit_run(1, exit_code=0)
-    yield Row(f"`goalkit run` on {plan.files:,} files: start", duration(first - turn))
-    yield cost("A turn there", turn, "`git status`", status)
-    yield Row("The finishing turn", duration(last - one + turn))
+    yield Row(f"`goalkit run` on {plan.files:,} files: the first turn", duration(first))
+    yield cost("Each further turn", turn, "`git status`", status)
+    yield Row("Resuming, and finishing in one turn", duration(last))
 
 
 def _write_files(root: Path, count: int) -> None:

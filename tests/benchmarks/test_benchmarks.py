@@ -14,7 +14,7 @@ from benchmarks.plan import QUICK
 PAGES = Path(__file__).parents[2] / "docs" / "internals"
 ALONE = evolve(QUICK, peers=False)
 # These start many processes, or load every agent framework.
-SLOW = {"serving", "adapters", "workspace"}
+SLOW = {"serving", "adapters", "hooks", "workspace"}
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.optin] * (name in SLOW)) for name in GROUPS])
