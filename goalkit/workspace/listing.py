@@ -13,8 +13,8 @@ from goalkit.workspace import git
 BYPRODUCTS = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/", ".nox/"),
     *(".venv/", "htmlcov/", ".coverage", ".coverage.*", "node_modules/", ".nyc_output/", ".eslintcache"),
-    *("*.tsbuildinfo", ".gradle/", ".phpunit.result.cache", ".cache/", ".goalkit/", ".aider.*", ".DS_Store"),
-    *("nohup.out", "*.log", "*.swp"),
+    *("*.tsbuildinfo", ".gradle/", ".phpunit.result.cache", ".cache/", ".goalkit/", ".DS_Store"),
+    *(".aider.*history*", ".aider.tags.cache.*", "nohup.out", "*.log", "*.swp"),
 )
 # A file that marks its folder as a virtual environment or a build's cache, and the parts of it that a tool wrote.
 _GENERATED = {b"pyvenv.cfg": (b"bin/", b"include/", b"lib/", b"share/"), b"CACHEDIR.TAG": (b"debug/", b"release/")}

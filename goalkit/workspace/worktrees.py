@@ -23,9 +23,14 @@ BRANCH_FOLDER = "goalkit"
 _NOT_IN_A_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\/\ud800-\udfff]+|\.{2,}|@\{|\A\.|\.\Z|\.(?=lock\Z)")
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false")
 # A log may be what the goal was to produce.
-_DISPOSABLE = [f"--exclude={pattern}" for pattern in BYPRODUCTS if pattern != "*.log"]
-# A folder with one of these is a virtual environment, or a build's cache.
-_MARKS_OF_TOOLS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
+_DISPOSABLE = [pattern for pattern in BYPRODUCTS if pattern != "*.log"]
+# Test data has these names too. Unless git ignores such a folder, what is new in it keeps the worktree.
+_DOUBTFUL = ("node_modules/", ".cache/")
+# A file that marks a virtual environment or a build's cache, and how the names begin that the tool wrote beside it.
+_WRITTEN_BY_TOOLS = {
+    "pyvenv.cfg": ("pyvenv.cfg", "bin/", "etc/", "include/", "lib/python", "lib/pypy", "lib64", "share/"),
+    "CACHEDIR.TAG": ("",),
+}
 
 
 def branch_for(key: str) -> str:
@@ -102,7 +107,7 @@ class Worktree:
             for name in ("index.lock", "HEAD.lock"):  # an agent that was killed may have left them
                 (self.path / run("rev-parse", "--git-path", name)).unlink(missing_ok=True)
             run("add", "--update")
-            new = [name for name in self._new_files("--exclude-standard") if not name.endswith("/")]
+            new = [name for name in self._new_files(_DISPOSABLE, "--exclude-standard") if not name.endswith("/")]
             run("update-index", "--add", "--replace", "-z", "--stdin", given=os.fsencode("\0".join([*new, ""])))
             tree, parents = run("write-tree"), [*filter(None, (self.tip, git.head(self.path)))]
             parents = run("merge-base", "--independent", *parents).split()
@@ -121,7 +126,8 @@ class Worktree:
         loose = git.ask(self.path, "rev-list", "--max-count=1", "HEAD", "--not", "--branches", "--remotes", "--tags")
         submodules = self.path / os.fsdecode(git.ask(self.path, "rev-parse", "--git-path", "modules")).strip()
         others = ["commits on no branch"] * bool(loose) + ["its submodules"] * submodules.exists()
-        return [*changed, *self._new_files(), *others]
+        unignored = self._new_files([each for each in _DISPOSABLE if each not in _DOUBTFUL], "--exclude-standard")
+        return [*changed, *dict.fromkeys([*self._new_files(_DISPOSABLE), *unignored]), *others]
 
     def remove(self, *, with_branch: bool = False) -> None:
         """Remove the worktree, whatever it holds. It may be half made, or half removed."""
@@ -136,10 +142,18 @@ class Worktree:
     def _ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
-    def _new_files(self, *excludes: str) -> list[str]:
+    def _new_files(self, excluded: list[str], *options: str) -> list[str]:
         """A nested repository is listed as one name, with a slash at its end."""
-        names = _names(git.ask(self.path, "ls-files", "-z", "--others", *excludes, *_DISPOSABLE))
-        generated = tuple(f"{os.path.dirname(name)}/" for name in names if name.endswith(_MARKS_OF_TOOLS))
+        excludes = (f"--exclude={pattern}" for pattern in excluded)
+        names = _names(git.ask(self.path, "ls-files", "-z", "--others", *options, *excludes))
+        places = [
+            os.path.join(folder, part)
+            for folder, mark in map(os.path.split, names)
+            for part in _WRITTEN_BY_TOOLS.get(mark, ())
+        ]
+        # A tool may be run in a folder of sources, as with `python -m venv .`.
+        tracked = _names(git.ask(self.path, "ls-files", "-z")) if places else []
+        generated = tuple(place for place in places if not any(name.startswith(place) for name in tracked))
         names = [name for name in names if not name.startswith(generated)]
         return [name for name in names if name.endswith("/") or (self.path / name).lstat().st_ctime_ns > self.set_up_ns]
 
