@@ -58,7 +58,7 @@ def as_csv(rows: Sequence[Sizing], swept: Sequence[str]) -> str:
         ]
     else:
         records = [
-            _flat({"file": each.file, "line": each.line, "format": each.format} | asdict(turn))
+            _flat({"file": each.file, "line": each.line, "format": each.format} | asdict(turn) | _window(each))
             for each in rows[0].conversations
             for turn in each.turns
         ]
@@ -134,6 +134,17 @@ def _with_median(runs: Sequence[Sequence[tuple[float, float]]]) -> list[Series]:
         Series(_count(len(runs), "conversation"), BLUE, runs),
         Series("median", "black", [median] * (len(runs) > 1)),
     ]
+
+
+def _window(conversation: Conversation) -> dict[str, int]:
+    """The whole conversation's figures, which each of its rows repeats."""
+    if not (window := conversation.window):
+        return {}
+    return {
+        "window_unfolded_tokens_max": max(window.unfolded_tokens, default=0),
+        "window_folded_tokens_max": max(window.folded_tokens, default=0),
+        "window_folds": window.folds,
+    }
 
 
 def _conversation_lines(conversation: Conversation) -> Iterator[str]:

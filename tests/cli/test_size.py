@@ -196,6 +196,8 @@ def test_a_sweep_reads_once_and_gives_what_each_setting_gives_alone_or_its_refus
     assert rows[1]["summary"] != rows[3]["summary"]
     assert cli("size", "chat.jsonl", *flags).out.count("--catalog-bytes") >= 2
     assert cli("size", "chat.jsonl", *flags, "--sweep", "claims=4").code == 2
+    rows = json.loads(cli("size", "chat.jsonl", "--json", "--sweep", "preview-bytes=0,-1,120").out)["sweep"]
+    assert ["--preview-bytes" in (row["refusal"] or "") for row in rows] == [True, True, False]
 
 
 def test_a_tokenizer_counts_past_the_length_that_it_was_saved_with(cli):
@@ -231,6 +233,8 @@ def test_folding_keeps_each_request_in_the_window(cli, form):
     assert (window["requests"], window["foldedOver"], window["verifierOver"]) == (41, 0, 1)
     assert window["unfoldedTokens"]["max"] > 16_000
     assert min(window["unfoldedOver"], window["folds"]) > 1
+    [row] = csv.DictReader(io.StringIO(cli("size", "chat.jsonl", "--window", "6000", "--csv").out))
+    assert int(row["window_folds"]) == window["folds"]
     assert "fits in every turn" in cli("size", "chat.jsonl", "--window", "60000").out
 
 

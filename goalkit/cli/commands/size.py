@@ -138,7 +138,9 @@ def _sweep(text: str) -> tuple[str, list[int]]:
     if (name := flag.strip("- ").replace("-", "_")) not in _LIMITS or not values:
         names = ", ".join(_flag(name)[2:] for name in _LIMITS)
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N,N,… where NAME is one of {names}")
-    return name, [count(value.strip()) for value in values.split(",")]
+    numbers = map(str.strip, values.split(","))
+    # A value below 1 is a setting that Limits refuses, and so gets its row.
+    return name, [int(each) if re.fullmatch(r"0|-\d{1,9}", each) else count(each) for each in numbers]
 
 
 def _svg_file(text: str) -> Path:
