@@ -16,6 +16,7 @@ from goalkit.core.verification import Verdict
 from goalkit.errors import ConflictError, GoalkitError, StaleTurnError
 from goalkit.runtime.supervision import SupervisedTurn, awaited_worker
 from goalkit.runtime.sync import Runtime, Turn
+from goalkit.secrets import hide_secrets
 from goalkit.stores.base import Store
 from goalkit.supervise.checks import CheckRunner
 from goalkit.supervise.display import FIRST_RUN, Display
@@ -39,6 +40,7 @@ from goalkit.workspace.history import TurnChanges
 _REASON_BYTES = 4_000
 _CHANGES_BYTES = 300
 _NOTES_BYTES = 8_000
+_WORDS_BYTES = 400
 
 
 class Supervisor:
@@ -113,7 +115,8 @@ class Supervisor:
             trial.checked_tree()
         runs = trial.finish.latest(Step.RUN_CHECKS)
         summary = ", ".join(first_lines(changes.summary, _CHANGES_BYTES))
-        trial.save(turns.record_of(number, changes.tree, summary, runs))
+        words = " ".join(hide_secrets(ending.words).split()) if isinstance(ending, Finished) else ""
+        trial.save(evolve(turns.record_of(number, changes.tree, summary, runs), words=clip(words, _WORDS_BYTES)))
         self._begun = turn.id, trial
 
         follow_up = turns.follow_up(

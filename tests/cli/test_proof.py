@@ -211,11 +211,11 @@ def test_a_flake_is_named_and_the_same_files_never_finish_unasked(cli, run):
 def test_a_worse_turn_is_named_with_a_way_back_that_the_agent_can_take(cli, run):
     way_back = r"""eval "$(sed -n 's/.*tree back: `\(.*\)`$/\1/p' ../prompt2)" """
     looks = "cp other.txt ../back; ls > ../ls"
-    script = f"case $n in 1|3) echo lost > other.txt; touch junk;; 2) {way_back}; {looks};; esac"
+    script = f"case $n in 1|3) echo lost > other.txt; touch junk; echo Plan $n;; 2) {way_back}; {looks};; esac"
     done = run(script, "--max-turns", "3", "--fresh-session", *JUNIT, **EACH_TEST)
     assert ("2 of 2 fail; was 1" in prompt(2), "test_other" in prompt(2)) == (True, True)
     assert (Path("../back").read_text(), "junk" in Path("../ls").read_text()) == ("kept\n", False)
-    assert "Turn 1: changed other.txt" in prompt(3)
+    assert ("Turn 1: changed other.txt" in prompt(3), "said: Plan 1" in prompt(3)) == (True, True)
     assert "`goalkit restore --turn 2`" in done.out
 
 

@@ -52,11 +52,13 @@ class TurnRecord:
     """What a turn left. Turn 0 is the start. The counts are of tests, by check, and are empty if no check ran.
 
     `failing` has tests in order of name, or checks that report none. Only the best and the last turn keep many.
+    `words` are the agent's last, which only the recent turns keep.
     """
 
     turn: int
     tree: str
     changes: str = ""
+    words: str = ""
     checks_passed: int = 0
     passed: Mapping[str, int] = field(factory=dict)
     failed: Mapping[str, int] = field(factory=dict)
@@ -85,7 +87,8 @@ def with_record(records: Sequence[TurnRecord], new: TurnRecord) -> list[TurnReco
     earlier = [each for each in records if each.turn < new.turn]
     best = _best(earlier)
     shortened = (each if each is best else evolve(each, failing=each.failing[:_KEPT_OLD_FAILURES]) for each in earlier)
-    return [*shortened, new]
+    recent = new.turn - _RECALLED_TURNS
+    return [*(each if each.turn > recent else evolve(each, words="") for each in shortened), new]
 
 
 def failed_before(records: Sequence[TurnRecord], turn: int) -> Mapping[str, int]:
@@ -128,7 +131,8 @@ def what_was_tried(records: Sequence[TurnRecord]) -> str:
         failed = sum(each.failed.values())
         result = f"{failed:,} tests failed" if failed else "a check failed" if each.failing else "the checks passed"
         result = "the original tests did not prove it" if each.objections else result if each.passed else "no check ran"
-        lines.append(f"Turn {each.turn}: {each.changes or 'no file changed'}. Then {result}.")
+        said = f" The agent said: {each.words}" * bool(each.words)
+        lines.append(f"Turn {each.turn}: {each.changes or 'no file changed'}. Then {result}.{said}")
     return "\n".join(lines)
 
 
