@@ -95,7 +95,8 @@ def _needy(reports: Sequence[GoalReport]) -> list[GoalReport]:
 
 def _need(report: GoalReport) -> str:
     reason = clip(_safe(report.reason).partition("\n")[0], 300).rstrip(":")
-    return reason if reason.lower().startswith(report.outcome) else f"{report.outcome.capitalize()}. {reason}".strip()
+    says_it_all = report.status is Status.USAGE_LIMITED or reason.lower().startswith(report.outcome)
+    return reason if reason and says_it_all else f"{report.outcome.capitalize()}. {reason}".strip()
 
 
 def _facts(report: GoalReport) -> dict[str, str]:

@@ -22,7 +22,10 @@ class Halt(Enum):
 
     INTERRUPTED = "the run was interrupted."
     CAP_SPENT = "the run has spent its --max-cost. Raise that to go on."
-    COST_UNKNOWN = "the run has a --max-cost, and the price of another goal's work is unknown."
+    COST_UNKNOWN = (
+        "the price of another goal's work is unknown, so --max-cost cannot be kept. "
+        "Install goalkit's prices extra and name the model, or leave the cap out."
+    )
 
 
 @frozen(kw_only=True)

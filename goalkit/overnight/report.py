@@ -16,7 +16,6 @@ from goalkit.core.transition import Cause
 from goalkit.drivers.sync import drive
 from goalkit.errors import GoalkitError
 from goalkit.overnight.placement import Placement, UnsavedWorkError, release
-from goalkit.overnight.sharing import has_unpriced_tokens
 from goalkit.runtime.sync import Runtime
 from goalkit.secrets import hide_secrets
 from goalkit.supervise import status
@@ -123,7 +122,7 @@ def report_of(
         seconds=_active_seconds(runtime, goal),
         tokens=goal.tokens_used,
         usd=goal.usage.usd,
-        has_unpriced_tokens=has_unpriced_tokens(goal),
+        has_unpriced_tokens=status.has_unpriced_tokens(goal),
         is_api_equivalent=is_subscription(runtime),
         turns=[*_turns(runtime, diffs)],
     )

@@ -10,12 +10,12 @@ from attrs import evolve, frozen
 
 from goalkit.core.budget import LimitKind
 from goalkit.core.goal import Goal, Status
-from goalkit.core.usage import Payer, tokens_without_price
 from goalkit.errors import TransitionError
 from goalkit.overnight.plan import Halt, cost_grant, is_spent
 from goalkit.providers.errors import ErrorKind, ProviderError
 from goalkit.runtime.sync import Runtime
 from goalkit.supervise.program import Assignment, Failure, Program, ProgramExit
+from goalkit.supervise.status import has_unpriced_tokens
 
 
 class UsageLimit:
@@ -70,10 +70,6 @@ class CostCap:
         if self._usd is None or not (goal.status is Status.ACTIVE or goal.limit_kind is LimitKind.COST_BUDGET):
             return None
         return cost_grant(run_cap=self._usd, own_cap=own_usd, ceiling=goal.budget.usd, used=goal.usage.usd or 0)
-
-
-def has_unpriced_tokens(goal: Goal) -> bool:
-    return any(tokens_without_price(getattr(goal.usage, payer)) for payer in Payer)
 
 
 @frozen

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from goalkit.core.budget import LimitKind
 from goalkit.core.goal import Goal, Status
 from goalkit.core.text import clip
+from goalkit.core.usage import Payer, tokens_without_price
 from goalkit.runtime.attachments import attachment
 from goalkit.runtime.sync import Runtime
 from goalkit.supervise.ledger import PROGRESS, WARNINGS, Progress, Proof
@@ -60,13 +61,20 @@ def proof_summary(proof: Proof) -> str:
     return f"{'; '.join(filter(None, parts))}, on the tree of turn {proof.turn}"
 
 
+def has_unpriced_tokens(goal: Goal) -> bool:
+    return any(tokens_without_price(getattr(goal.usage, payer)) for payer in Payer)
+
+
 def usage(goal: Goal, *, is_subscription: bool = False) -> str:
     parts = [f"{out_of(goal.turn_count, goal.budget.turns)} turns"]
     if goal.tokens_used:  # a plain agent reports none
         parts.append(f"{out_of(goal.tokens_used, goal.budget.tokens)} tokens")
     if goal.usage.usd or goal.budget.usd:
         cap = f" of ${goal.budget.usd:,.2f}" if goal.budget.usd else ""
-        parts.append(f"${goal.usage.usd or 0:,.2f}{cap}" + " (an API-equivalent price)" * is_subscription)
+        cost = f"${goal.usage.usd or 0:,.2f}"
+        if has_unpriced_tokens(goal):
+            cost = f"at least {cost}" if goal.usage.usd else "an unknown part"
+        parts.append(cost + cap + " (an API-equivalent price)" * is_subscription)
     if goal.budget.seconds is not None:
         parts.append(f"time limit {duration(goal.budget.seconds)}")
     return ", ".join(parts)

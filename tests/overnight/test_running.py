@@ -136,6 +136,19 @@ def test_work_that_is_not_committed_is_never_removed(night):
     assert (night.worktrees, night.goals, night.on_branch("a")) == ([], {}, {"a.txt"})
 
 
+def test_work_beside_a_tools_files_is_committed_or_keeps_its_worktree(night):
+    night.commit(**{"api/bin/serve": "", ".gitignore": "/node_modules\n"})
+    night.goal("a")
+    night.goal("b")
+    work = {"a.txt", "api/new.py", "api/lib/new.py", "api/bin/new", ".aider.conf.yml"}
+    tools = "api/pyvenv.cfg api/lib/python3/x.py target/CACHEDIR.TAG target/x node_modules/x .aider.input.history"
+    fixture = "b.txt tests/node_modules/fixture.js"
+    names = f'case $GOALKIT_KEY in a) names="{" ".join(work)} {tools}";; b) names="{fixture}";; esac'
+    assert night.run(f"{names}; for name in $names; do mkdir -p $(dirname $name); touch $name; done").code == 0
+    assert (night.on_branch("a"), night.worktrees) == (work, ["b"])
+    assert "fixture.js" in night.cli("report").out
+
+
 def test_a_complete_goal_is_restored_in_its_worktree_and_a_folder_of_the_users_is_left_alone(night):
     night.goal("a")
     assert night.run(f"{MAKE}; echo changed > README").code == 0
@@ -201,6 +214,7 @@ def test_under_a_cap_an_unknown_price_starts_no_more_goals(night):
     night.goal("b")
     assert night.run(MAKE, "--max-cost", "5").code == 4
     assert (night.starts, "unknown" in night.goals["b"]["lastReason"]) == (["a"], True)
+    assert "an unknown part of $5.00" in night.cli("status", "--key", "a").out
 
 
 def test_ctrl_c_ends_the_agents_and_the_same_line_carries_on(night):
