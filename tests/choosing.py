@@ -1,4 +1,4 @@
-"""A pytest plugin with which the passes of .ci/run choose their tests."""
+"""A pytest plugin that chooses the tests of each pass of .ci/run, and deals them out to workers."""
 
 import zlib
 from pathlib import Path
@@ -7,6 +7,12 @@ from pathlib import Path
 def pytest_addoption(parser):
     parser.addoption("--once", type=Path, help="a file of the tests that have passed: leave them out, and add to it")
     parser.addoption("--sample", type=int, default=1, help="run the kernels' tests, and one in so many of the rest")
+
+
+def pytest_configure(config):
+    # The tests of one file share costly fixtures, such as the explorer's graphs, so one worker takes them all.
+    if getattr(config.option, "dist", None) == "load":
+        config.option.dist = "loadfile"
 
 
 def pytest_collection_modifyitems(config, items):

@@ -10,6 +10,9 @@ from tests.compatibility.release import install_release
 
 pytest_plugins = ["tests.choosing"]
 
+# Hundreds of tests start Python, and each would compile every import.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # No test is timed, so a busy machine fails none. The rest is inherited: with CI set, the examples are fixed.
 _unchecked = [*settings.default.suppress_health_check, HealthCheck.too_slow]
 settings.register_profile("untimed", settings.default, deadline=None, suppress_health_check=_unchecked)

@@ -13,7 +13,7 @@ from tests.stores.formats.test_formats import FOLDERS
 
 
 def test_audit_shows_the_evidence_on_which_the_goal_was_accepted(cli):
-    cli.run("Pass.", agent=r"printf 'Done.\033[2J\nVerdict    forged'", check="echo 12 passed")
+    cli.run("Pass.", "--trust-check", agent=r"printf 'Done.\033[2J\nVerdict    forged'", check="echo 12 passed")
     done = cli("audit")
     assert (done.code, done.err) == (0, "")
     assert all(words in done.out for words in ("The journal follows", "Pass.", "external_fact", "12 passed"))
@@ -62,7 +62,7 @@ def test_audit_says_how_far_it_could_check_a_store_of_each_format(cli, folder):
     report = json.loads(cli("audit", "--store", "old.db", "--key", "complete", "--json").out)
     assert (done.code, report["entries"], "1 passed" in done.out) == (0, 7, True)
     is_current = folder.name == f"v{RULES_VERSION}"
-    assert (report["replayed"], "cannot replay" in done.out) == ((7, False) if is_current else (0, True))
+    assert (report["replayed"], "cannot be replayed" in done.out) == ((7, False) if is_current else (0, True))
 
 
 def test_audit_shows_the_criteria_and_who_accepted_them(cli):

@@ -52,11 +52,18 @@ def promised(release):
 
 
 def only(promised, described):
-    """A module's or a class's description, without the members and keyword arguments that nobody was promised."""
+    """A module's or a class's description, without the members, keywords and defaults that nobody was promised."""
+
+    def promised_part(name, kind, default):
+        fields = isinstance(default, dict) and {field: default[field] for field in default.keys() & promised}
+        return [name, kind, fields or default]
+
     kept = {}
     for name, value in described.items():
         if name == "()":
-            shown = value and [each for each in value["parameters"] if each[1] != "KEYWORD_ONLY" or each[0] in promised]
+            shown = value and [
+                promised_part(*each) for each in value["parameters"] if each[1] != "KEYWORD_ONLY" or each[0] in promised
+            ]
             kept[name] = value and value | {"parameters": shown}
         elif name in promised | {"members", "bases", "values"}:
             kept[name] = value if name == "values" or not isinstance(value, dict) else only(promised, value)
@@ -106,6 +113,8 @@ def test_a_module_offers_all_that_the_docs_showed(release, today, promised, modu
         del old[name]["()"]
     if "GoalWorkflow" in old:  # a host only hands it to a Worker
         old["GoalWorkflow"] = {}
+    if "Verdict" in old:  # leaving the count out still means 0, and None lets `evolve` set it to 0
+        old["Verdict"]["()"]["parameters"][2][2] = "None"
     if "Store" in old:
         old["Store"]["members"] = {name: old["Store"]["members"][name] for name in STORE_METHODS}
     old = only(promised, old)

@@ -45,8 +45,9 @@ SHELL_SESSION = [
     ["clear"],
     ["run", "--no-such-flag"],
 ]
-# These differ from run to run, or are sentences for people, or count the journal's entries, which may gain kinds.
-UNSTABLE = {"id", "goalId", "turnId", "at", "seq", "entries", "lastReason", "reason"}
+# These differ from run to run, or are sentences for people, or are the journal's entries and records, which gain kinds.
+UNSTABLE = {"id", "goalId", "at", "createdAt", "updatedAt", "lastReason", "reason"}
+UNSTABLE |= {"seq", "entries", "replayed", "records", "evidence"}
 
 
 @pytest.mark.parametrize("page", EXAMPLES)

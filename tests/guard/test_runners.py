@@ -20,7 +20,9 @@ def run(folder, script, environment, read=lambda output: None):
     read(done.stdout)
     # Times, and the colours and order that depend on them, differ between runs.
     return done.returncode, sorted(
-        re.sub(r"[\d.]+ ?m?s?|=|, estimated |(Duration|Isolate|faster).*", "", done.stdout.decode()).splitlines()
+        re.sub(
+            r" \([\d.]+ ?m?s\)|[\d.]+ ?m?s?|=|, estimated |(Duration|Isolate|faster).*", "", done.stdout.decode()
+        ).splitlines()
     )
 
 
