@@ -13,8 +13,8 @@ from attrs import frozen
 class Plan:
     peers: bool = True
     postgres: str | None = None
-    rounds: int = 3  # fresh processes for each side of a comparison, taking turns
-    repeats: int = 15  # within one process
+    rounds: int = 2  # fresh processes for each side of a comparison, taking turns
+    repeats: int = 11  # within one process
     batch_seconds: float = 0.005
     turns: int = 100
     old_turns: int = 5_000
