@@ -1,12 +1,21 @@
 """A pytest plugin that chooses the tests of each pass of .ci/run, and deals them out to workers."""
 
+import os
 import zlib
 from pathlib import Path
+
+import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--once", type=Path, help="a file of the tests that have passed: leave them out, and add to it")
     parser.addoption("--sample", type=int, default=1, help="run the kernels' tests, and one in so many of the rest")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a process or a server, so there is one more worker than there are cores."""
+    return min(os.cpu_count() or 1, 15) + 1
 
 
 def pytest_configure(config):

@@ -36,9 +36,9 @@ def test_a_commit_heeds_no_hook_signature_or_stale_lock_and_leaves_out_caches(ni
     for name in ("pre-commit", "reference-transaction"):
         (hook := night.repo / ".git/hooks" / name).write_text("#!/bin/sh\nexit 1\n")
         hook.chmod(0o700)
-    files = "README/x __pycache__/x env/pyvenv.cfg env/x out.log ':*'"
+    files = "README/x __pycache__/x env/pyvenv.cfg env/bin/x out.log ':*'"
     in_worktree(
-        worktree, f"rm README; mkdir README __pycache__ env; touch {files} $(git rev-parse --git-dir)/index.lock"
+        worktree, f"rm README; mkdir -p README __pycache__ env/bin; touch {files} $(git rev-parse --git-dir)/index.lock"
     )
     worktree.commit("Work")
     assert night.on_branch("a") == {"README", "README/x", "out.log", ":*"}
