@@ -52,8 +52,9 @@ def agent(turn: goalkit.Turn) -> None:
         context.extend([message])
         turn.record_assistant(message.content or "")
         for call in message.tool_calls or ():
-            result = serve(call.function.name, call.function.arguments, turn)
-            context.extend([{"role": "tool", "tool_call_id": call.id, "content": result}])
+            if call.type == "function":
+                result = serve(call.function.name, call.function.arguments, turn)
+                context.extend([{"role": "tool", "tool_call_id": call.id, "content": result}])
         if not message.tool_calls or turn.should_stop:
             return
 

@@ -15,9 +15,7 @@ class AsyncContext(BaseContext):
         """See `Context.extend`."""
         return await drive(self._operations.extend(messages))
 
-    async def view(
-        self, *, tags: bool = True, alternate: bool = False, tokens: int | None = None
-    ) -> list[dict[str, Any]]:
+    async def view(self, *, tags: bool = True, alternate: bool = False, tokens: int | None = None) -> list[Any]:
         """See `Context.view`."""
         return await drive(self._operations.view(tags, alternate, tokens))
 

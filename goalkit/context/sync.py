@@ -20,8 +20,8 @@ class Context(BaseContext):
         """Append new messages, as mappings or SDK objects, all or none. Returns their refs."""
         return drive(self._operations.extend(messages))
 
-    def view(self, *, tags: bool = True, alternate: bool = False, tokens: int | None = None) -> list[dict[str, Any]]:
-        """The messages to send, as a copy.
+    def view(self, *, tags: bool = True, alternate: bool = False, tokens: int | None = None) -> list[Any]:
+        """The messages to send, as a copy. They are dicts, typed so that any SDK takes them with no cast.
 
         With `tags`, those of users and tools show their refs. With `alternate`, neighbours of one role are merged.
         If the view is over `tokens`, its largest tool results are cut to their heads and tails.

@@ -47,7 +47,7 @@ def status_json(runtime: Runtime, flags: Sequence[str], *, is_for_user: bool) ->
     """What a held-out check printed is for the user alone."""
     goal, progress = runtime.goal, PROGRESS.read(runtime)
     held_out = {"heldOut": progress.held_out} if progress and progress.held_out and is_for_user else {}
-    return goal and {**goal_json(goal), "warnings": warnings_of(runtime, flags), **held_out}
+    return {**goal_json(goal), "warnings": warnings_of(runtime, flags), **held_out} if goal else None
 
 
 def proof_summary(proof: Proof) -> str:

@@ -26,16 +26,16 @@ class ToolSpec:
     description: str
     parameters: Mapping[str, Any] = field(hash=False)
 
-    def as_openai(self) -> dict[str, Any]:
-        """The tool as OpenAI's Chat Completions API takes it."""
+    def as_openai(self) -> Any:
+        """The tool as OpenAI's Chat Completions API takes it: a dict, typed so that the SDK needs no cast."""
         function = {"name": self.name, "description": self.description, "parameters": self._schema()}
         return {"type": "function", "function": function}
 
-    def as_openai_responses(self) -> dict[str, Any]:
+    def as_openai_responses(self) -> Any:
         """The tool as OpenAI's Responses API takes it."""
         return {"type": "function", **self.as_openai()["function"], "strict": False}
 
-    def as_anthropic(self) -> dict[str, Any]:
+    def as_anthropic(self) -> Any:
         """The tool as Anthropic's Messages API takes it."""
         return {"name": self.name, "description": self.description, "input_schema": self._schema()}
 
