@@ -155,11 +155,14 @@ class Snapshots:
 
     def contents(self, ids: Iterable[str]) -> list[bytes | None]:
         """Many files at the cost of one. Each is named by its `StoredFile.id`, or as TREE:PATH."""
-        return git.batch_contents(self._git("cat-file", "--batch", given=git.batch_query(ids)))
+        query = git.batch_query(ids)
+        return git.batch_contents(self._git("cat-file", "--batch", given=query)) if query else []
 
     def sizes(self, ids: Collection[str]) -> dict[str, int]:
         """The size in bytes of each file that was copied."""
-        lines = self._git("cat-file", "--batch-check=%(objectsize)", given=git.batch_query(ids)).splitlines()
+        lines = (
+            self._git("cat-file", "--batch-check=%(objectsize)", given=git.batch_query(ids)).splitlines() if ids else []
+        )
         return {id: int(line) for id, line in zip(ids, lines, strict=True) if line.isdigit()}
 
     def changes(self, old: str, new: str) -> list[Change]:

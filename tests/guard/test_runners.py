@@ -66,7 +66,7 @@ def test_pytest_reports_each_test_and_keeps_the_users_own_report(tmp_path):
 def test_pytest_under_xdist(tmp_path):
     pytest.importorskip("xdist")
     write(tmp_path, {"test_a.py": PYTHON_TESTS})
-    assert statuses(tmp_path, f"{PYTEST} -p xdist -n 1") == PYTHON_RESULTS
+    assert statuses(tmp_path, f"{PYTEST} -p xdist -n 1 --basetemp=scratch") == PYTHON_RESULTS
 
 
 @needs("make")
