@@ -9,7 +9,7 @@ from goalkit.core.criteria import Criterion
 from goalkit.core.evidence import Draft
 from goalkit.core.frozen import frozen
 from goalkit.core.hot import hot
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.observations import ToolCalled
 from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import Citation, Proposal
@@ -207,7 +207,7 @@ class AskApproval:
 class ReportWorkspace:
     at: float
     turn_id: str
-    workspace: Workspace
+    workspace: WorkspaceFingerprints
 
 
 @hot

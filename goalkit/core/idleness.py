@@ -12,7 +12,7 @@ _MODULUS = 2**61 - 1
 
 
 @frozen
-class Workspace:
+class WorkspaceFingerprints:
     """Fingerprints of the files before and after a turn, of the check's result, and of the changed lines."""
 
     tree_before: int
@@ -33,7 +33,7 @@ class Activity:
     results_digest: int = 0
     prose_digest: int = 0
     prose_bytes: int = 0
-    workspace: Workspace | None = None
+    workspace: WorkspaceFingerprints | None = None
 
 
 def absorb(activity: Activity, draft: Draft) -> Activity:
@@ -76,6 +76,6 @@ def _has_new_tree(turn: Activity, recent: Sequence[Activity]) -> bool:
     return turn.workspace.tree not in {turn.workspace.tree_before, *seen}
 
 
-def _repeats_a_change(workspace: Workspace, recent: Sequence[Activity]) -> bool:
+def _repeats_a_change(workspace: WorkspaceFingerprints, recent: Sequence[Activity]) -> bool:
     changes = [each.workspace.change for each in recent if each.workspace]
     return workspace.tree != workspace.tree_before and workspace.change is not None and workspace.change in changes

@@ -48,7 +48,7 @@ class Launch:
 
 
 @frozen
-class Wait:
+class KeepWaiting:
     """Until a goal stops, or the usage limit is lifted."""
 
 
@@ -59,7 +59,7 @@ class End:
     left: Mapping[str, str]
 
 
-Move: TypeAlias = Launch | Wait | End
+Move: TypeAlias = Launch | KeepWaiting | End
 
 
 def next_move(now: Situation) -> Move:
@@ -69,7 +69,7 @@ def next_move(now: Situation) -> Move:
     # One goal is enough to wait a usage limit out.
     if ready and running < (1 if now.is_at_usage_limit else now.jobs):
         return Launch(ready[0])
-    return Wait() if running else End(obstacles)
+    return KeepWaiting() if running else End(obstacles)
 
 
 def _obstacle(now: Situation, key: str) -> str:

@@ -10,7 +10,7 @@ from goalkit.core.approvals import Approval, ApprovalStatus, with_status
 from goalkit.core.catalog import Catalog, catalog_of
 from goalkit.core.evidence import DELIVERED_OUTPUT, USER_INPUT, Draft, ProofKind, Record, masked_fingerprint_of, ref_of
 from goalkit.core.goal import Goal, as_cleared, goal_in, is_over_budget, pending_approvals, should_stop
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.observations import AgentSaid, Observation, ToolAnswered, ToolCalled, UserSaid
 from goalkit.core.pairing import OpenCall, PairedResult, calls_to_keep, displaced, last_answers, pair, pair_late
 from goalkit.core.proposal import Proposal, ProposalStatus
@@ -147,7 +147,9 @@ class TurnOperations:
         self, tree_before: str, tree: str, check_result: str | None, change: str | None = None
     ) -> Operation[Transition]:
         check = None if check_result is None else masked_fingerprint_of(check_result)
-        workspace = Workspace(_checksum(tree_before), _checksum(tree), check, _checksum(change) if change else None)
+        workspace = WorkspaceFingerprints(
+            _checksum(tree_before), _checksum(tree), check, _checksum(change) if change else None
+        )
         return self.repository.require(events.ReportWorkspace(time.time(), self.id, workspace))
 
     def propose_complete(self, reason: str) -> Operation[None]:

@@ -28,7 +28,7 @@ from goalkit.supervise.requirements import Requirements
 from goalkit.supervise.rules import finish as finishing
 from goalkit.supervise.rules import turns
 from goalkit.supervise.rules.checks import Round, all_pass, failure_reports, report, unskipped
-from goalkit.supervise.rules.finish import Finish, SinceLastEdit, Step, Terms
+from goalkit.supervise.rules.finish import FinishAttempt, SinceLastEdit, Step, Terms
 from goalkit.supervise.rules.starting import guard_mode_for, keeps_trust
 from goalkit.supervise.rules.turns import FollowUp, Work
 from goalkit.supervise.trial import Trial
@@ -170,7 +170,7 @@ class Supervisor:
     def _trial(self, turn: int, is_unwanted: Callable[[], bool]) -> Trial:
         (project, baseline), progress = self._open(), self._progress()
         failed_before = turns.failed_before(progress.turns, turn)
-        finish = Finish(
+        finish = FinishAttempt(
             terms=self._terms(),
             first_runs=baseline.first_runs,
             changed_files=progress.changed_files or baseline.trusts_checks,

@@ -11,7 +11,7 @@ from goalkit.supervise.judges import Judges
 from goalkit.supervise.ledger import PROGRESS, PROOF, WARNINGS, Progress, Proof
 from goalkit.supervise.project import Comparison, Project
 from goalkit.supervise.rules.checks import Round, failure_reports, failures_in, report
-from goalkit.supervise.rules.finish import Decision, Finish, Step, after_round, judge_for, next_step
+from goalkit.supervise.rules.finish import Decision, FinishAttempt, Step, after_round, judge_for, next_step
 from goalkit.supervise.rules.turns import TurnRecord, with_record
 from goalkit.verifiers.request import VerificationRequest
 from goalkit.workspace.describing import first_lines
@@ -28,7 +28,7 @@ class Trial:
     project: Project
     runner: CheckRunner
     turn: int
-    finish: Finish
+    finish: FinishAttempt
     _comparison: Comparison | None = field(default=None, init=False)
     _checked_tree: str | None = field(default=None, init=False)
 

@@ -5,7 +5,7 @@ import pytest
 
 from goalkit.core import events
 from goalkit.core.evidence import Draft, draft
-from goalkit.core.idleness import Activity, Workspace, absorb
+from goalkit.core.idleness import Activity, WorkspaceFingerprints, absorb
 from tests.core.world import FACT, PROSE, USER, World
 
 
@@ -76,7 +76,7 @@ def test_a_cycle_of_up_to_eight_turns_is_idle(kind, period, turns):
 def in_workspace(tree, check=lambda n: None, also=lambda world, n: None):
     def turn(world, n):
         also(world, n)
-        world.do(events.ReportWorkspace, world.turn, Workspace(tree(n), tree(n + 1), check(n)))
+        world.do(events.ReportWorkspace, world.turn, WorkspaceFingerprints(tree(n), tree(n + 1), check(n)))
         assert world.causes == ["workspace"]
 
     return turn

@@ -4,7 +4,7 @@ import pytest
 
 from goalkit import BlockerKind, Budget, Claim, LimitKind, PauseKind, Usage
 from goalkit.core import events
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.waiting import Trouble
 from tests.core import stories
 from tests.core.world import FACT, PROSE, World
@@ -30,7 +30,12 @@ def after(story, *actions):
 
 
 def unchanged_turn(world):
-    world.begin(), world.record(), world.do(events.ReportWorkspace, world.turn, Workspace(1, 1, 1)), world.finish()
+    (
+        world.begin(),
+        world.record(),
+        world.do(events.ReportWorkspace, world.turn, WorkspaceFingerprints(1, 1, 1)),
+        world.finish(),
+    )
 
 
 def idle_turn(world):

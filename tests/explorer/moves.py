@@ -11,7 +11,7 @@ from goalkit.core.approvals import Approval
 from goalkit.core.criteria import Criterion
 from goalkit.core.evidence import draft, ref_of
 from goalkit.core.goal import open_turn_of, pending_approvals
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import ProposalStatus
 from goalkit.core.transition import Checkpoint
@@ -106,7 +106,7 @@ def _decide(accepted, worker=lambda w: w.worker):
 
 
 def _workspace(before, after, check, change=None):
-    return lambda w: events.ReportWorkspace(w.now, w.worker, Workspace(before, after, check, change))
+    return lambda w: events.ReportWorkspace(w.now, w.worker, WorkspaceFingerprints(before, after, check, change))
 
 
 def _ask(amount):

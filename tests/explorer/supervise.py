@@ -16,7 +16,7 @@ from goalkit.guard.results import ResultStatus, TestResults
 from goalkit.supervise.rules import finish as rules
 from goalkit.supervise.rules import turns
 from goalkit.supervise.rules.checks import CheckRun, compared
-from goalkit.supervise.rules.finish import Decision, Finish, GuardMode, GuardReport, SinceLastEdit, Step, Terms
+from goalkit.supervise.rules.finish import Decision, FinishAttempt, GuardMode, GuardReport, SinceLastEdit, Step, Terms
 
 SECRET = "held-out-secret"
 PASSED, FAILED, SKIPPED = ResultStatus.PASSED, ResultStatus.FAILED, ResultStatus.SKIPPED
@@ -104,7 +104,7 @@ def explore(goal, *, turns_deep):
     for _ in range(turns_deep):
         reached = set()
         for memory in frontier:
-            start = Finish(
+            start = FinishAttempt(
                 terms=goal.terms, first_runs=goal.first_runs, told=memory.told, since_last_edit=memory.since_last_edit
             )
             for decision, finish, asked in endings(start):

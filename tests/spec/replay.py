@@ -15,7 +15,7 @@ from goalkit.core.budget import seconds_used
 from goalkit.core.catalog import catalog_of
 from goalkit.core.evidence import draft
 from goalkit.core.goal import goal_in, rest_of
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import citation_of
 from goalkit.core.refusal import Refusal
@@ -121,7 +121,7 @@ class Host:
             case "Report", "advice":
                 return events.Advise(at, worker, "See the log.")
             case "Report", "workspace":
-                return events.ReportWorkspace(at, worker, Workspace(1, 1, None))
+                return events.ReportWorkspace(at, worker, WorkspaceFingerprints(1, 1, None))
             case "Fail", cause:
                 return events.Fail(at, worker, cause, **_trouble(cause))
             case "LateFinish", _:

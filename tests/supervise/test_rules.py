@@ -11,7 +11,7 @@ from goalkit.core.proposal import ProposalStatus
 from goalkit.guard.results import TestResults
 from goalkit.supervise.rules import finish, starting, turns
 from goalkit.supervise.rules.checks import counts
-from goalkit.supervise.rules.finish import Finish, GuardMode, GuardReport, Step, Terms
+from goalkit.supervise.rules.finish import FinishAttempt, GuardMode, GuardReport, Step, Terms
 from goalkit.supervise.rules.starting import Start
 from goalkit.supervise.rules.turns import FollowUp
 from tests.core.world import World
@@ -81,7 +81,7 @@ NO_TESTS = evolve(run(5), tests=TestResults({}))
 )
 def test_an_exit_code_that_only_misses_the_new_tests_is_excused(first, original, changed, is_accepted):
     guard = GuardReport(needs_rerun=True, changed=changed)
-    known = Finish(terms=Terms(checks=("check",)), first_runs={"check": first}, guard=guard)
+    known = FinishAttempt(terms=Terms(checks=("check",)), first_runs={"check": first}, guard=guard)
     while isinstance(step := finish.next_step(known), Step):
         known = finish.after_round(known, step, [original if step is Step.RUN_ORIGINALS else run(0, PASSED, PASSED)])
     assert step.verdict.accepted == is_accepted

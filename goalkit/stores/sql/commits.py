@@ -71,7 +71,7 @@ class Commit(NamedTuple):
     appends: Sequence[Append]
 
 
-class Check(NamedTuple):
+class StampCheck(NamedTuple):
     """A condition of a transaction: that a document which it does not change still has this stamp."""
 
     key: str
@@ -83,7 +83,7 @@ class Transaction(NamedTuple):
     """Commits that all land, or none does."""
 
     commits: Sequence[Commit]
-    checks: Sequence[Check] = ()
+    checks: Sequence[StampCheck] = ()
 
 
 class DocumentRows(NamedTuple):

@@ -26,9 +26,9 @@ from goalkit.stores.format.parts import Document, Log
 from goalkit.stores.indexed import usage_from
 from goalkit.stores.poller import DocumentId, Poller
 from goalkit.stores.sql.commits import (
-    Check,
     Commit,
     DocumentRows,
+    StampCheck,
     Transaction,
     decode_head,
     encode_commit,
@@ -206,7 +206,7 @@ def _encode_all(given: Sequence[CommitArguments]) -> Transaction:
     for arguments in given:
         key, document, base, value, appends = arguments[:5]
         if base and len(given) > 1 and only_checks(base, value, appends):
-            checks.append(Check(key, document.name, base.stamp))
+            checks.append(StampCheck(key, document.name, base.stamp))
         else:
             commits.append(_encode(*arguments))
     return Transaction(commits, checks)

@@ -89,7 +89,7 @@ class Step(StrEnum):
 
 
 @frozen(kw_only=True)
-class Finish:
+class FinishAttempt:
     """All that is known about one attempt to finish. `told` are the objections that earlier turns were given."""
 
     terms: Terms
@@ -142,7 +142,7 @@ def what_counts_as_done(terms: Terms, first_runs: Mapping[str, CheckRun]) -> str
     return line
 
 
-def after_round(finish: Finish, step: Step, runs: Round) -> Finish:
+def after_round(finish: FinishAttempt, step: Step, runs: Round) -> FinishAttempt:
     """Take in one run of each check. A check that fails after it has passed on the same files is flaky."""
     if step is Step.RUN_ORIGINALS:
         runs = [_as_original(run, finish) for run in runs]
@@ -158,7 +158,7 @@ def after_round(finish: Finish, step: Step, runs: Round) -> Finish:
     )
 
 
-def next_step(finish: Finish) -> Step | Decision:
+def next_step(finish: FinishAttempt) -> Step | Decision:
     terms, guard, mode = finish.terms, finish.guard, finish.terms.guard_mode
     if terms.checks and _needs_round(finish, Step.RUN_CHECKS):
         return Step.RUN_CHECKS
@@ -192,11 +192,11 @@ def next_step(finish: Finish) -> Step | Decision:
     return _accepted_or_asked(finish, guard, objections)
 
 
-def _needs_round(finish: Finish, step: Step) -> bool:
+def _needs_round(finish: FinishAttempt, step: Step) -> bool:
     return len(finish.rounds.get(step, ())) < finish.terms.passes and all_pass(finish.latest(step))
 
 
-def _as_original(run: CheckRun, finish: Finish) -> CheckRun:
+def _as_original(run: CheckRun, finish: FinishAttempt) -> CheckRun:
     """A run of the original tests. Lost tests fail it, and an exit code that only misses the new tests does not."""
     if run.lost:
         return evolve(run, exit_code=run.exit_code or 1, ending="did not run all of the original tests")
@@ -209,7 +209,7 @@ def _as_original(run: CheckRun, finish: Finish) -> CheckRun:
     return run
 
 
-def _objections(finish: Finish, guard: GuardReport) -> list[str]:
+def _objections(finish: FinishAttempt, guard: GuardReport) -> list[str]:
     reruns = finish.latest(Step.RUN_ORIGINALS)
     # If test files were edited, a test may have been renamed, and the run of the originals tells.
     lost = _lost_in(reruns if guard.changed else [*_own_runs(finish), *reruns])
@@ -218,7 +218,7 @@ def _objections(finish: Finish, guard: GuardReport) -> list[str]:
     return [*signs, *(f"{name} fails with the original tests." for name in failed), *lost]
 
 
-def _own_runs(finish: Finish) -> Round:
+def _own_runs(finish: FinishAttempt) -> Round:
     return [run for runs in finish.rounds.get(Step.RUN_CHECKS, ()) for run in runs]
 
 
@@ -233,7 +233,7 @@ def _objection_text(guard: GuardReport, objections: Sequence[str]) -> str:
     return text + changes * bool(guard.changed)
 
 
-def _rejected(finish: Finish, failed: Round, *reasons: str) -> Decision:
+def _rejected(finish: FinishAttempt, failed: Round, *reasons: str) -> Decision:
     flakes = _flake_text(finish, "Find the cause: a pass counts only if it repeats.")
     reports = failure_reports(failed, finish.failed_before)
     usage = finish.judged.usage if finish.judged else NO_USAGE
@@ -241,7 +241,7 @@ def _rejected(finish: Finish, failed: Round, *reasons: str) -> Decision:
     return Decision(verdict, _guard_warnings(finish.guard))
 
 
-def _accepted_or_asked(finish: Finish, guard: GuardReport, objections: Sequence[str]) -> Decision:
+def _accepted_or_asked(finish: FinishAttempt, guard: GuardReport, objections: Sequence[str]) -> Decision:
     terms, judged, runs = finish.terms, finish.judged, finish.latest(Step.RUN_CHECKS)
     questions = [_objection_text(guard, objections)] if objections else []
     if guard.protected and terms.guard_mode is not GuardMode.WARN:
@@ -266,7 +266,7 @@ def _accepted_or_asked(finish: Finish, guard: GuardReport, objections: Sequence[
     return Decision(Verdict(True, "\n".join(reasons), usage, findings=findings), warnings)
 
 
-def _flake_text(finish: Finish, advice: str) -> list[str]:
+def _flake_text(finish: FinishAttempt, advice: str) -> list[str]:
     if not (flaky := finish.since_last_edit.flaky):
         return []
     return [f"These are flaky: they passed, and then failed on the same files. {advice}\n{bulleted(flaky)}"]
@@ -276,7 +276,7 @@ def _guard_warnings(guard: GuardReport | None) -> list[str]:
     return [*guard.protected, *guard.signs, *guard.changed] if guard else []
 
 
-def _findings(finish: Finish) -> list[Finding]:
+def _findings(finish: FinishAttempt) -> list[Finding]:
     runs = {run.check_id: run for run in finish.latest(Step.RUN_CHECKS)}
     checked = finish.terms.checked_criteria.items()
     findings = [Finding(name, runs[check].passed, report(runs[check])) for name, check in checked]

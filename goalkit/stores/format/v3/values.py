@@ -6,7 +6,7 @@ from goalkit.core.approvals import Approval, ApprovalStatus
 from goalkit.core.catalog import Claim
 from goalkit.core.criteria import Criterion, Finding
 from goalkit.core.evidence import ProofKind, Record
-from goalkit.core.idleness import Workspace
+from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import BlockerKind, Proposal, ProposalStatus
 from goalkit.core.usage import Payer, Usage
@@ -51,7 +51,7 @@ USAGE = Table(
     usd=optional(AMOUNT),
     unpriced_tokens=ZERO,
 )
-WORKSPACE = Table(Workspace, tree_before=COUNT, tree=COUNT, check=optional(COUNT), change=optional(COUNT))
+WORKSPACE = Table(WorkspaceFingerprints, tree_before=COUNT, tree=COUNT, check=optional(COUNT), change=optional(COUNT))
 OPEN_CALL = Row(
     OpenCall, call_id=TEXT, tool=TEXT, turn_id=TEXT, entry=COUNT, place=COUNT, last_record=COUNT, proves_less=FLAG
 )
