@@ -186,6 +186,8 @@ class Host(RuleBasedStateMachine):
     def set_standing_words(self, text):
         self.user.set_standing_words(text)
         *_, entry = (entry for entry in self.user.history() if entry.cause == "standing_words")
+        if text and self.standing == [entry.detail]:  # the same words again
+            return
         self.standing = [entry.detail] if text else []
         self.evidence.update(dict.fromkeys(self.standing, text))
         self.words += self.standing

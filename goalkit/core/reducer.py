@@ -42,8 +42,8 @@ def step(state: State, event: Event, limits: Limits) -> Transition | Refusal:
         return result
     if not result.notes:
         return Transition(state, effect=result.effect)
-    # Evidence alone changes neither the clock nor the `Goal`, and it is most of all events.
-    if isinstance(event, Observe) and not event.tokens:
+    # Evidence that withdraws nothing changes neither the clock nor the `Goal`, and it is most of all events.
+    if isinstance(event, Observe) and not event.tokens and len(result.notes) == 1:
         return result
     return _update_clock_and_version(state, result, event.at)
 

@@ -59,7 +59,7 @@ def _decide_on_proposal(state: State, goal: GoalState, phase: InReview, event: D
 def carry_on(
     state: State, goal: GoalState, phase: InReview | AwaitingApproval, at: float, limits: Limits
 ) -> Transition:
-    """End the turn that awaited a person. A person has spoken, so it was not idle.
+    """End the turn that awaited a person. A person has spoken or a late result has come, so it was not idle.
 
     Any checkpoint waits for the next turn, because whoever decides may have no checkpointer.
     """

@@ -36,9 +36,11 @@ from goalkit.core.proposal import (
 )
 from goalkit.core.recording import admit, own_fact
 from goalkit.core.refusal import Refusal
+from goalkit.core.review import carry_on
 from goalkit.core.state import (
     Complete,
     GoalState,
+    InReview,
     PendingRequests,
     Running,
     State,
@@ -102,7 +104,8 @@ def apply_turn_event(
 def observe_late(state: State, goal: GoalState, event: Observe, limits: Limits) -> Transition | None:
     """Keep the results of calls that a voided turn had recorded: they happened, and must not be asked for again.
 
-    None for any other evidence. A verdict in flight has not seen them, so it will not count.
+    None for any other evidence. A verdict in flight or a review has not seen them, so its proposal is withdrawn.
+    A deferred proposal stands, because the verifier will be given its case anew.
     """
     calls, phase = state.open_calls, goal.phase
     if (
@@ -118,11 +121,14 @@ def observe_late(state: State, goal: GoalState, event: Observe, limits: Limits) 
         approvals=approvals.after_results(goal.approvals, event.drafts, event.turn_id),
         meter=charge(goal.meter, Payer.AGENT, event.tokens),
     )
-    withdrawal = (Note(Cause.PROPOSAL_WITHDRAWN),) if isinstance(phase, Verifying) else ()
+    withdrawal = (Note(Cause.PROPOSAL_WITHDRAWN),) if isinstance(phase, Verifying | InReview) else ()
     phase = Withdrawn(phase.turn) if isinstance(phase, Verifying) else phase
     state, goal, records = admit(state, goal, phase, [*event.drafts, _LATE_NOTICE], event.turn_id, event.at, limits)
     note = Note(Cause.LATE_RESULT, " ".join([record.ref for record in records[:-1]]))
-    return Transition(state, (note, *withdrawal), records)
+    result = Transition(state)
+    if isinstance(phase, InReview):
+        result = carry_on(state, evolve(goal, reason=None), phase, event.at, limits)
+    return result.after(note, *withdrawal, records=records)
 
 
 def _observe(state: State, goal: GoalState, turn: Running, event: Observe, limits: Limits) -> Transition:

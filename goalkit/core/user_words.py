@@ -114,7 +114,8 @@ def _record_words(
         return Refusal("too_many_unread_messages", message)
     number, phase, turn = state.last_record + 1, goal.phase, open_turn_of(goal)
     goal, notes = on_user_message(goal, number)
-    goal = evolve(goal, prompt_notes=evolve(goal.prompt_notes, unread=(*goal.prompt_notes.unread, number)))
+    if not isinstance(phase, Complete):  # no turn would ever read them
+        goal = evolve(goal, prompt_notes=evolve(goal.prompt_notes, unread=(*goal.prompt_notes.unread, number)))
     state, goal, records = admit(state, goal, goal.phase, [draft], turn.id if turn else "", at, limits)
     result = Transition(state)
     if isinstance(phase, InReview):  # the goal had stopped only to hear from a person, so it goes on

@@ -129,7 +129,10 @@ class GoalOperations:
 
     def set_standing_words(self, text: str | None, by: str | None) -> Operation[None]:
         draft = None if text is None else self.intake.words(ProofKind.USER_INPUT, text)
-        yield from self.repository.require(events.SetStandingWords(time.time(), draft, self._by(by)))
+        number = (yield from self.repository.state()).standing_record
+        standing = (yield from self.repository.read_each(RECORDS, [number], lambda old: old.content)) if number else []
+        if draft is None or standing != [draft.content]:  # the same words again must not withdraw a proposal
+            yield from self.repository.require(events.SetStandingWords(time.time(), draft, self._by(by)))
 
     def begin_turn(self, takeover: bool | str) -> Operation[TurnOperations | None]:
         allowed = (self.intake.name(takeover, "takeover") or False) if isinstance(takeover, str) else bool(takeover)

@@ -4,6 +4,7 @@ from goalkit import Budget, Proposal, Verdict
 from goalkit.core import events
 from goalkit.core.criteria import Finding
 from goalkit.core.evidence import draft
+from goalkit.core.observations import ToolAnswered, ToolCalled
 from tests.core import stories
 from tests.core.stories import in_review
 from tests.core.world import USER, World
@@ -96,6 +97,35 @@ def test_no_one_is_asked_about_a_proposal_that_the_user_has_withdrawn():
     world.speak()
     goal = world.do(events.Judged, "t1", Verdict.pending("Ship it?"))
     assert (goal.review, world.causes) == (None, ["verdict_ignored"])
+
+
+def verifying_with_a_result_owed():
+    """Turn t1 called a tool and was taken over. The world speaks for t1 again, and the verifier is at work for t2."""
+    world = stories.running()
+    world.observe(ToolCalled("c", "sh", None)), world.begin(takeover=True), world.propose(), world.finish()
+    world.turn = "t1"
+    return world
+
+
+def test_a_late_result_withdraws_a_review_and_the_goal_goes_on():
+    world = verifying_with_a_result_owed()
+    asked = world.ask()
+    world.observe(ToolAnswered("c", "3 failed"))
+    assert (world.causes, world.goal.status) == (["late_result", "proposal_withdrawn"], "active")
+    assert (world.goal.last_reason, world.goal.version) == (None, asked.version + 1)
+    assert world.goal_state.meter.active_since == world.at
+    assert world.send(events.Decide, asked.review.id, True, "").code == "review_closed"
+
+
+@pytest.mark.parametrize("is_resumed", [True, False])
+def test_a_kept_proposal_is_judged_with_a_late_result(is_resumed):
+    world = verifying_with_a_result_owed()
+    world.do(events.VerifierFailed, world.effect.worker, "HTTP 503")
+    if is_resumed:
+        world.do(events.Resume)
+    result, _ = world.observe(ToolAnswered("c", "3 failed"))
+    world.send(events.Resume), world.begin()
+    assert result in [world.records[number - 1] for number in world.effect.case.records]
 
 
 @pytest.mark.parametrize("accepted", [True, False])

@@ -100,6 +100,13 @@ def test_standing_words_can_be_changed_or_taken_back(text, shown):
     assert pinned_texts(world) == shown
 
 
+def test_standing_words_do_not_pile_up_unread_on_a_complete_goal():
+    world = World(unread_messages=1)
+    world.submit(), world.judge(True), set_standing(world, "One."), set_standing(world, "Two.")
+    world.do(*NEXT, follows_complete=True)
+    assert pinned_texts(world) == ["Two."]
+
+
 def test_new_standing_words_withdraw_a_proposal_made_without_them():
     world = stories.verifying()
     set_standing(world, "Never deploy.")

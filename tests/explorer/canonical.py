@@ -1,7 +1,7 @@
 """When two worlds count as one. Counters and clocks grow for ever, so without this no search would end.
 
-A key leaves out what `step` writes but never branches on: the version, the revision, ids, reasons, the prompt_notes's
-text, the length of a back-off, and the refs of a recorded proposal. Of a budget it keeps what is left, of a wait how
+A key leaves out what `step` writes but never branches on: the version, the revision, ids, reasons, the prompt's
+notes, the length of a back-off, and the refs of a recorded proposal. Of a budget it keeps what is left, of a wait how
 long it has to go, and of a record's number how far it is from the newest. The search steps real states, never
 keys, so a wrong key could hide a fault but not invent one; `search` also tests that merged worlds behave alike.
 """
@@ -21,6 +21,7 @@ from goalkit.core.state import (
     Verifying,
     Withdrawn,
 )
+from goalkit.core.usage import Payer
 from goalkit.core.waiting import BackingOff, Waiting
 
 
@@ -111,7 +112,7 @@ def _files(activity, world):
 
 def _rights_of(turn_id, world):
     """Whether the turn is running, and how many were voided after it, because only the newest are remembered."""
-    voided = [turn for turn, _ in reversed(world.voided)]
+    voided = [turn if payer is Payer.AGENT else None for turn, payer in reversed(world.voided)]
     return turn_id == world.worker, voided.index(turn_id) if turn_id in voided else None
 
 

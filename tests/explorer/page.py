@@ -71,7 +71,8 @@ _UNDRAWN = events.Replace | events.Edit | events.Pause | events.Clear
 _PREFACE = """# The core's phases, events, transitions and invariants
 
 `python -m tests.explorer --write` generates this page by running `step`, and a test fails while it is stale.
-[Reviewing the core](review.md) explains it."""
+[Reviewing the core](review.md) explains it. The diagram and the table of transitions have only what the scopes reach,
+so `step` has others, such as those that need a larger budget."""
 
 
 def text_of(graphs):
@@ -80,7 +81,7 @@ def text_of(graphs):
         "Phases": _phases(graphs),
         "Events": _events(),
         "Diagram": _diagram(outcomes),
-        "Transitions": _transitions(outcomes),
+        "Transitions that the scopes reach": _transitions(outcomes),
         "Invariants": _invariants(),
         "Scopes": _scopes(graphs),
     }

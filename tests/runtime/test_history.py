@@ -53,6 +53,17 @@ def test_a_finish_that_is_sent_twice_is_counted_once(store):
     assert runtime.goal.tokens_used == 7
 
 
+def test_the_same_standing_words_again_change_nothing(any_store):
+    runtime = start(any_store, Judge(Verdict.pending("Ship it?")))
+    runtime.set_standing_words("Be brief."), propose(runtime)
+    in_review = runtime.goal
+    runtime.set_standing_words("Be brief.")
+    assert in_review.review
+    assert runtime.goal == in_review
+    runtime.set_standing_words("Be thorough.")
+    assert runtime.goal.review is None
+
+
 def test_a_series_of_goals_keeps_each_cost_and_the_standing_words(any_store):
     judge = Judge(Verdict(True, "Fine.", 7))
     runtime = start(any_store, judge)

@@ -61,14 +61,12 @@ def a_finish_meets_every_criterion(edge):
 
 @check(Subject.TRANSITION, review.decide)
 def a_review_stands_until_it_is_answered(edge):
-    """Only a pending verdict opens a review. Only a decision, the user's words, an edit or another goal ends it."""
+    """Only a pending verdict opens a review. Only a decision, new evidence, an edit or another goal ends it."""
     before, after, event = edge.before.phase, edge.after.phase, edge.event
     if not isinstance(before, InReview):
         is_asked = isinstance(before, Verifying) and isinstance(event, events.Judged) and event.verdict.is_pending
         return isinstance(after, InReview) == is_asked and (not is_asked or after.review.proposal == before.proposal)
-    if isinstance(event, events.Decide | events.Edit | events.Replace | events.Clear) or any(
-        r.proof_kind == "user_input" for r in edge.result.records
-    ):
+    if isinstance(event, events.Decide | events.Edit | events.Replace | events.Clear) or edge.result.records:
         return not isinstance(after, InReview) and edge.result.effect is None
     return after == before
 
