@@ -19,11 +19,14 @@ def report_reach(traces, causes):
     stops = Counter(step.state.why for step in steps)
     answers = Counter(step.answer for step in steps)
     states = (word for step in steps for word in (*step.state, step.value) if isinstance(word, str))
-    played = Counter(step.name for step in steps if step.answer == "ok" or step.name == "LateFinish")  # always refused
+    always_refused = "LateFinish", "LateVerdict", "LateDecision"
+    played = Counter(step.name for step in steps if step.answer == "ok" or step.name in always_refused)
     tables = {
         "The specification's moves, less the refused ones": (moves, played),
-        "Its answers": (sorted(answers), answers),
-        "Its other words": (sorted({*re.findall(r'"(.*?)"', RULES)} - {"", *answers, *stops}), Counter(states)),
+        "Its answers and other words": (
+            sorted({*re.findall(r'"(.*?)"', RULES)} - {"", *stops}),
+            answers + Counter(states),
+        ),
         "The core's causes": (Cause, causes),
         "Its kinds of stop": ([*PauseKind, *LimitKind], stops),
     }
@@ -43,9 +46,9 @@ def first_to_catch(mistake, traces):
     return None
 
 
-def can_be_broken(promise, seed):
+def can_be_broken(seed, promise, old, new):
     try:
-        draw(seed, 200, mistakes.with_mistake(RULES, *mistakes.IN_THE_RULES[promise]), until_broken=True)
+        draw(seed, 300, mistakes.with_mistake(RULES, old, new), until_broken=True)
     except BrokenPromiseError as error:
         return promise in str(error)
     return False
@@ -54,7 +57,7 @@ def can_be_broken(promise, seed):
 def main(seed, runs):
     with ThreadPoolExecutor(2) as pool:
         halves = pool.map(draw, (seed, seed + 10**6), (runs // 2, runs - runs // 2))
-        breakable = {promise: pool.submit(can_be_broken, promise, seed) for promise in mistakes.IN_THE_RULES}
+        breakable = {name: pool.submit(can_be_broken, seed, *each) for name, each in mistakes.IN_THE_RULES.items()}
         traces, causes = [trace for half in halves for trace in half], Counter()
         for trace in traces:
             replay(trace, causes)
@@ -64,9 +67,7 @@ def main(seed, runs):
         for name, mistake in mistakes.IN_THE_CORE.items():
             print(f"{(number := first_to_catch(mistake, traces)) or '-':>4} {name}")
             problems += [] if number else [f"Not caught: {name}"]
-        return problems + [
-            f"A wrong rule did not break {name}" for name, done in breakable.items() if not done.result()
-        ]
+        return problems + [f"No promise broke over {name}" for name, done in breakable.items() if not done.result()]
 
 
 parser = argparse.ArgumentParser(prog=".ci/spec", description=__doc__)

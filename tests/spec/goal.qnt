@@ -14,12 +14,12 @@ module goal {
   type Amounts = { tokens: int, seconds: int, usd: int, turns: int }
 
   type Move =
-    // The user, from any process.
+    // The user, from any process. A `LateDecision` answers a question that is no longer asked.
     | Create(Amounts) | Replace(Amounts) | SetBudget(Amounts) | Edit | Pause | Resume | Wake | Clear
-    | Say | SetStandingWords | Decide(bool) | Erase
+    | Say | SetStandingWords | Decide(bool) | LateDecision | Erase
     // A worker. It begins "politely", "by force", or "over quota". It fails by a "crash", a "limit", an "outage" or
     // "no_credit". `Report` is advice or the workspace's state, and a `Late` move comes from a turn that is over.
-    | Begin(str) | Heartbeat | Release | Report(str) | Finish | Fail(str) | LateFinish | LateResult
+    | Begin(str) | Heartbeat | Release | Report(str) | Finish | Fail(str) | LateFinish | LateResult | LateVerdict
     // The agent. `Work` has a new result, `Repeat` an old one, and `Flood` more than the catalog holds.
     | Work | Repeat | Flood | Hear | Propose(str) | Wait | Spend(str) | AskApproval | ReportCall
     // The verifier, the checkpointer and the clock.
@@ -187,12 +187,13 @@ module goal {
     if (s.approval == "approved") { ...s, approval: "started" }
     else { ...s, approval: "pending", turn: { ...s.turn, proposal: "", waitUntil: 0 } }
 
-  /// A voided turn's result is kept. A verdict in flight has not seen it, and so will not count.
+  /// A voided turn's result is kept. A verdict in flight or a review has not seen it, and so will not count.
   pure def lateResult(s: State): State =
-    { ...s, owesResult: false, turn:
-      if (s.phase == "running") { ...s.turn, recorded: true }
-      else if (s.phase == "verifying") { ...s.turn, proposal: "" }
-      else s.turn }
+    pure val t = { ...s, owesResult: false }
+    if (s.why == "awaiting_review") t.carryOn()
+    else if (s.phase == "running") { ...t, turn: { ...s.turn, recorded: true } }
+    else if (s.phase == "verifying") { ...t, turn: { ...s.turn, proposal: "" } }
+    else t
 
   pure def isThirdAttempt(s: State): bool = s.attempts.length() + 1 >= LIMITS.repeated_turns
 
@@ -298,6 +299,7 @@ module goal {
       .andThen(need(s.status != "active" or s.isWaiting(), "already_active"))
       .andThen(need(not(s.awaitsDecision()), s.why))
     | Decide(_) => need(s.awaitsDecision(), "review_closed")
+    | LateDecision => "review_closed"
     | Begin(how) => s.isActive()
       .andThen(need(not(s.isWaiting()) or s.now >= s.wakeAt, "waiting"))
       .andThen(need(
@@ -306,6 +308,7 @@ module goal {
     | Heartbeat => s.isOpen()
     | Release => s.isOpen()
     | LateFinish => "stale_turn"
+    | LateVerdict => "stale_turn"
     | LateResult => need(s.owesResult and s.status != "complete", "stale_turn")
     | Hear => s.isIn("running").andThen(need(s.unheard, "already_heard"))
     | Propose(kind) => s.isIn("running")
@@ -342,7 +345,7 @@ module goal {
     | Wake => s.command()
     | Clear => { ...NO_GOAL, now: s.now }
     | Say => s.say()
-    | SetStandingWords => if (s.status == "none") s else s.say()
+    | SetStandingWords => if (s.status == "none" or s.status == "complete") s else s.say()
     | Decide(accepted) => s.decide(accepted)
     | Erase => if (s.phase == "between" or s.phase == "running") s else { ...s, worker: "barred", owesResult: false }
     | Begin(how) => s.begin(how)

@@ -3,7 +3,19 @@
 import inspect
 from contextlib import contextmanager
 
-from goalkit.core import approvals, budget, checkpoint, commands, endings, reducer, stops, turns, user_words, workers
+from goalkit.core import (
+    approvals,
+    budget,
+    checkpoint,
+    commands,
+    endings,
+    reducer,
+    review,
+    stops,
+    turns,
+    user_words,
+    workers,
+)
 
 # In a function of the core. The replay must disagree with the specification.
 IN_THE_CORE = {
@@ -11,6 +23,10 @@ IN_THE_CORE = {
     "a verdict that counts after the user has spoken": (user_words.without_proposal, "Withdrawn(turn)", "phase"),
     "a reject that completes the goal": (endings._judged, "if verdict.accepted:", "if True:"),
     "a verdict that misses a late result": (turns.observe_late, "Withdrawn(phase.turn)", "phase"),
+    "a review that misses a late result": (turns.observe_late, "if isinstance(phase, InReview):", "if False:"),
+    "a case that lacks the newest record": (endings.verify, "citable(state, goal)", "citable(state, goal)[:-1]"),
+    "a verdict from a stale worker": (reducer.awaiting, " and goal.phase.turn.worker == worker", ""),
+    "a decision on another review": (review.decide, " and phase.review.id == event.review_id", ""),
     "a stale worker that finishes another's turn": (reducer.running, " and goal.phase.start.id == turn_id", ""),
     "a review that outlasts an edit": (commands._edit, "without_proposal(goal.phase)", "goal.phase"),
     "an endless hand-off": (workers._start, "goal.meter.hand_offs + 1", "goal.meter.hand_offs"),
@@ -49,9 +65,17 @@ IN_THE_CORE = {
 
 # In goal.qnt. Quint must find a run that breaks the promise, or else that promise would show nothing.
 IN_THE_RULES = {
-    "noFalseFinish": ('need(not(s.unheard), "unread_user_message")', '"ok"'),
-    "noEndlessRun": ("s.handOffs + (if (handOff) 1 else 0)", "0"),
-    "noStopByBookkeeping": ('{ ...s.renew(), status: "active"', '{ ...s, status: "active"'),
+    "unheard words": ("noFalseFinish", 'need(not(s.unheard), "unread_user_message")', '"ok"'),
+    "an unseen result": ("noFalseFinish", '{ ...t, turn: { ...s.turn, proposal: "" } }', "t"),
+    "endless hand-offs": ("noEndlessRun", "s.handOffs + (if (handOff) 1 else 0)", "0"),
+    "endless turns": ("noEndlessRun", "s.used.turns + 1", "s.used.turns"),
+    "endless takeovers": ("noEndlessRun", "s.takeovers >= LIMITS.takeovers", "false"),
+    "endless waits": ("noEndlessRun", "s.limitWaits + limitWait", "0"),
+    "a resume with no new grant": (
+        "noStopByBookkeeping",
+        '{ ...s.renew(), status: "active"',
+        '{ ...s, status: "active"',
+    ),
 }
 
 

@@ -6,15 +6,25 @@ module promises {
   type History = {
     unheard: bool,    // The user has spoken, and no prompt or reply has carried the words since.
     proposed: bool,   // The agent proposed completion, and since then the user has not spoken or changed the goal.
+    unseen: bool,     // A result has come since the verifier was last given the evidence.
     progress: bool,   // The latest turn has a new result.
     quietTurns: int,  // The turns finished since one that had.
     approvals: int,   // The user's approvals, less the calls that were let start.
     overBudget: int,  // The turns begun on a spent budget since the user last granted one.
-    setbacks: int,    // The failures and takeovers since a turn was finished, or the user resumed.
+    turns: int,       // The turns finished since the user last granted a budget or resumed.
+    // The setbacks since a turn was finished or judged, or the user resumed, and the seconds waited for the provider.
+    crashes: int, takeovers: int, waited: int,
   }
 
-  pure val NO_HISTORY =
-    { unheard: false, proposed: false, progress: false, quietTurns: 0, approvals: 0, overBudget: 0, setbacks: 0 }
+  pure val NO_HISTORY = {
+    unheard: false, proposed: false, unseen: false, progress: false, quietTurns: 0, approvals: 0, overBudget: 0,
+    turns: 0, crashes: 0, takeovers: 0, waited: 0,
+  }
+
+  pure def granted(h: History): History = { ...h, overBudget: 0, turns: 0 }
+  pure def afresh(h: History): History = { ...h, crashes: 0, takeovers: 0, waited: 0 }
+  pure def setBack(h: History, cause: str, new: State): History =
+    if (cause == "crash") { ...h, crashes: h.crashes + 1 } else { ...h, waited: h.waited + most(1, new.wakeAt - new.now) }
 
   pure def observe(h: History, old: State, move: Move, code: str, new: State): History =
     if (code == "unread_user_message") { ...h, unheard: false }
@@ -22,18 +32,22 @@ module promises {
     else match move {
       | Create(_) => NO_HISTORY
       | Replace(_) => NO_HISTORY
-      | Edit => { ...h, proposed: false, overBudget: 0 }
-      | SetBudget(_) => { ...h, overBudget: 0 }
-      | Resume => if (old.status == "active") h else { ...h, overBudget: 0, setbacks: 0 }
+      | Edit => { ...h.granted(), proposed: false }
+      | SetBudget(_) => h.granted()
+      | Resume => if (old.status == "active") h else h.granted().afresh()
       | Say => { ...h, unheard: true, proposed: false }
       | SetStandingWords => { ...h, unheard: true, proposed: false }
       | Hear => { ...h, unheard: false }
       | Propose(kind) => { ...h, proposed: kind == "complete" }
       | Work => { ...h, progress: true }
-      | Finish => { ...h, setbacks: 0, quietTurns: if (h.progress) 0 else h.quietTurns + 1 }
-      | Fail(_) => { ...h, setbacks: h.setbacks + 1 }
+      | LateResult => { ...h, unseen: true }
+      | Finish => { ...h.afresh(), unseen: false, turns: h.turns + 1, quietTurns: if (h.progress) 0 else h.quietTurns + 1 }
+      | Fail(cause) => h.setBack(cause, new)
+      | VerifierFails(cause) => if (old.turn.proposal == "") h else h.setBack(cause, new)
+      | Verdict(_) => h.afresh()
       | Begin(_) =>
-        pure val k = { ...h, setbacks: h.setbacks + (if (old.phase != "between" and old.worker == "working") 1 else 0) }
+        pure val isTakeover = old.phase != "between" and old.worker == "working"
+        pure val k = { ...h, unseen: false, takeovers: h.takeovers + (if (isTakeover) 1 else 0) }
         if (new.phase != "running") k
         else { ...k, unheard: false, progress: false, overBudget: h.overBudget + (if (new.spent() != "") 1 else 0) }
       | Decide(accepted) => if (accepted and old.why == "awaiting_approval") { ...h, approvals: h.approvals + 1 } else h
@@ -41,13 +55,14 @@ module promises {
       | _ => h
     }
 
-  /// 1. Only an accept completes a goal, and only if the agent proposed it after hearing all that the user said.
-  /// No call starts without an approval of its own.
+  /// 1. Only an accept completes a goal, and only if the agent proposed it after hearing all that the user said,
+  /// and the verifier had the newest evidence. No call starts without an approval of its own.
   pure def keepsNoFalseFinish(h: History, old: State, move: Move, new: State): bool = and {
     (new.status == "complete" and old.status != "complete") implies and {
       move == Verdict("accept") or (move == Decide(true) and old.why == "awaiting_review"),
       h.proposed,
       not(h.unheard),
+      not(h.unseen),
     },
     h.approvals >= 0,
   }
@@ -55,10 +70,13 @@ module promises {
   /// 2. Without the user, only so many turns begin: finished ones up to the budget, and a bounded number of setbacks
   /// between two of them. A stop says why, and progress is never taken for idleness.
   pure def keepsNoEndlessRun(h: History, old: State, new: State): bool = and {
-    new.phase == "running" implies new.used.turns < new.budget.turns,
+    new.phase == "running" implies h.turns < new.grant.turns,
     h.overBudget <= LIMITS.hand_off_attempts,
-    h.setbacks <= LIMITS.turn_failures + LIMITS.takeovers + new.limitWaits + new.outages,
-    new.limitWaits <= LIMITS.limit_wait_seconds and new.outages <= LIMITS.outage_seconds,
+    new.status == "active" implies and {
+      h.crashes < LIMITS.turn_failures,
+      h.takeovers < LIMITS.takeovers,
+      h.waited <= LIMITS.limit_wait_seconds + LIMITS.outage_seconds,
+    },
     (old.status == "active" and (new.status == "paused" or new.status == "usage_limited")) implies new.why != "",
     (new.why == "idle" and old.why != "idle") implies h.quietTurns >= LIMITS.idle_turns,
   }

@@ -19,7 +19,7 @@ from goalkit.core.idleness import WorkspaceFingerprints
 from goalkit.core.pairing import OpenCall
 from goalkit.core.proposal import citation_of
 from goalkit.core.refusal import Refusal
-from goalkit.core.transition import Checkpoint, LookUp
+from goalkit.core.transition import Checkpoint, LookUp, Verify
 from goalkit.core.waiting import BackingOff, Trouble
 from tests.spec.traces import MOVES_IN_A_RUN, RULES, listing
 
@@ -45,7 +45,7 @@ class Host:
 
     def __init__(self, causes):
         self.state, self.records, self.causes = phases.State(), [], causes
-        self.now, self.workers, self.owing, self.checkpoint = 0, 0, "nobody", None
+        self.now, self.workers, self.owing, self.checkpoint, self.effect = 0, 0, "nobody", None, ""
 
     @property
     def worker(self):
@@ -56,6 +56,7 @@ class Host:
         return self.state.goal and self.state.goal.phase
 
     def play(self, name, value):
+        self.effect = ""
         if name == "Pass":
             self.now += value
             return "ok"
@@ -89,6 +90,10 @@ class Host:
         self.causes.update(note.cause for note in result.notes)
         if isinstance(effect, Checkpoint):
             self.checkpoint = effect
+        elif isinstance(effect, Approval):
+            self.effect = str(effect.status)
+        elif isinstance(effect, Verify) and effect.case.records.stop > self.state.last_record:
+            self.effect = f"judge {effect.case.proposal.blocker_kind or effect.case.proposal.status}"
         return "ok"
 
     def event(self, name, value):
@@ -109,6 +114,8 @@ class Host:
                 return events.SetStandingWords(at, WORDS)
             case "Decide", accepted:
                 return events.Decide(at, goal.review.id if goal and goal.review else CALL.id, accepted, "Read it.")
+            case "LateDecision", _:
+                return events.Decide(at, "an earlier one", True, "Read it.")
             case "Erase", _:
                 return events.Redacted(at)
             case "Begin", how:
@@ -126,6 +133,8 @@ class Host:
                 return events.Fail(at, worker, cause, **_trouble(cause))
             case "LateFinish", _:
                 return events.Finish(at, f"t{self.workers - 1}")
+            case "LateVerdict", _:
+                return events.Judged(at, f"t{self.workers - 1}", Verdict(True, "Judged."))
             case "LateResult", _:
                 places = [place for place, call in enumerate(self.state.open_calls) if call.turn_id == self.owing]
                 return events.Observe(at, self.owing, (OLD_RESULT,), closed=tuple(places))
@@ -244,7 +253,18 @@ def _approval_in(goal):
     return " ".join("started" if call.started_in_turn == turn_id else call.status for call in goal.approvals)
 
 
-def _expected(state, field):
+def _expected_effect(step):
+    """What the shell is told to do: make the call or not, or have a proposal judged with the newest evidence."""
+    if step.answer == "ok" and step.name == "AskApproval":
+        return "approved" if step.state.approval == "started" else "pending"
+    is_asked = step.answer == "ok" and step.name in ("Begin", "Finish") and step.state.phase == "verifying"
+    return f"judge {step.state.turn.proposal}" if is_asked else ""
+
+
+def _expected(step, field):
+    if field in ("answer", "effect"):
+        return step.answer if field == "answer" else _expected_effect(step)
+    state = step.state
     value = getattr(state.turn, field.removeprefix("turn.")) if field.startswith("turn.") else getattr(state, field)
     return value._asdict() if isinstance(value, tuple) else value
 
@@ -253,8 +273,8 @@ def replay(trace, causes):
     """Raises at the first move after which the two differ. The journal's causes are added to `causes`."""
     host = Host(causes)
     for count, step in enumerate(trace, 1):
-        seen = {"answer": host.play(step.name, step.value)} | view(host.state, host.now)
-        expected = {field: step.answer if field == "answer" else _expected(step.state, field) for field in seen}
+        seen = {"answer": host.play(step.name, step.value), "effect": host.effect} | view(host.state, host.now)
+        expected = {field: _expected(step, field) for field in seen}
         if seen != expected:
             fields = [
                 f"{f}: the specification has {expected[f]}, the core {seen[f]}" for f in seen if seen[f] != expected[f]

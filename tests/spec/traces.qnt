@@ -23,8 +23,8 @@ module traces {
   pure val CHECKPOINTS = Set("relieved", "full", "unusable", "raised").map(result => Checkpoint(result))
   pure val MOVES = flatten(Set(
     Set(Create(AMPLE), Replace(AMPLE), SetBudget(AMPLE), SetBudget(SCARCE), Edit, Pause, Resume, Wake, Clear),
-    Set(Say, SetStandingWords, Erase, Decide(true), Decide(false), Pass(10), Pass(30)),
-    Set(Begin("politely"), Begin("by force"), Begin("over quota"), Heartbeat, Release, Finish, LateFinish, LateResult),
+    Set(Say, SetStandingWords, Erase, Decide(true), Decide(false), LateDecision, Pass(10), Pass(30)),
+    Set(Begin("politely"), Begin("by force"), Begin("over quota"), Heartbeat, Release, Finish, LateFinish, LateResult, LateVerdict),
     Set(Report("advice"), Report("workspace"), Work, Repeat, Flood, Hear, Wait, AskApproval, ReportCall),
     Set("complete", "external", "repeated").map(kind => Propose(kind)),
     Set("free", "dollar", "unpriced").map(price => Spend(price)),
@@ -45,6 +45,9 @@ module traces {
     [BEGIN, Fail("outage"), BEGIN, DONE, Finish, VerifierFails("outage"), BEGIN, VerifierFails("outage"), BEGIN, VerifierFails("outage")],
     [BEGIN, DONE, Finish, VerifierFails("crash"), BEGIN, VerifierFails("crash"), BEGIN, DONE, Finish, Verdict("pending"), Edit],
     [BEGIN, Begin("by force"), DONE, Finish, LateResult, Verdict("accept"), BEGIN, Release, BEGIN, DONE, Finish, Erase, Verdict("accept")],
+    [BEGIN, Begin("by force"), DONE, Finish, LateVerdict, Verdict("pending"), LateDecision, LateResult],
+    [BEGIN, Begin("by force"), Begin("by force"), Begin("by force")],
+    [BEGIN, Fail("limit"), BEGIN, Fail("outage")],
     [BEGIN, Finish, BEGIN, Flood, DONE, Finish, Pass(10), Verdict("reject"), Edit, BEGIN, Fail("crash"), BEGIN, Fail("crash"), BEGIN, Fail("crash")])
 
   /// The moves that carry a run forward.
@@ -66,7 +69,7 @@ module traces {
   action step = {
     nondet roll = 1.to(7).oneOf()
     val isAtWork = state.status == "active" and not(state.isWaiting() and state.now < state.wakeAt)
-    val isScripted = roll <= 5 and script != [] and (isAtWork or (script.head() == Edit and state.awaitsDecision()))
+    val isScripted = roll <= 5 and script != [] and (isAtWork or (Set(Edit, LateDecision, LateResult).contains(script.head()) and state.awaitsDecision()))
     nondet move = (if (isScripted) Set(script.head()) else if (roll == 7) MOVES else state.usual()).oneOf()
     val code = state.reply(move)
     val new = state.after(move)
