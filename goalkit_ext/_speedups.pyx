@@ -86,8 +86,6 @@ cdef enum:
 
 BACKEND = "cython"
 
-cdef int64_t ENTRY_FRAME_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
-
 
 # The weight of one character. The casts keep the arithmetic narrow, so that a vector holds more of it.
 
@@ -312,11 +310,11 @@ def truncate_json_tail(text, max_bytes):
     return truncate(JSON_BYTES, TAIL, text, max_bytes)
 
 
-def entry_size(ref, provenance, turn_id, preview, proof_kind, /):
-    """The bytes of one catalog entry as a compact JSON object."""
-    cdef int64_t total = ENTRY_FRAME_BYTES
-    for field in (ref, provenance, turn_id, preview, proof_kind):
-        total += weigh(JSON_BYTES, field) + 2
+def fields_size(*texts):
+    """The bytes that all of `texts` take as JSON values. None is `null`."""
+    cdef int64_t total = 0
+    for text in texts:
+        total += 4 if text is None else weigh(JSON_BYTES, text) + 2
     return total
 
 

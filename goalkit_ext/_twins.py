@@ -13,7 +13,6 @@ T = TypeVar("T")
 
 BACKEND: Literal["cython", "python"] = "python"
 
-_ENTRY_FRAME_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
 _SHORT_ESCAPES = b'"\\\b\t\n\f\r'  # two bytes each, as \n
 _LONG_ESCAPES = bytes(set(range(0x20)) - set(_SHORT_ESCAPES))  # six bytes each, as \u001b
 _UNESCAPED = bytes(set(range(0x100)) - set(_SHORT_ESCAPES + _LONG_ESCAPES))
@@ -95,9 +94,9 @@ def truncate_json_tail(text: str, max_bytes: int) -> str:
     return text if kept == len(text) else text[len(text) - kept :]
 
 
-def entry_size(ref: str, provenance: str, turn_id: str, preview: str, proof_kind: str, /) -> int:
-    """The bytes of one catalog entry as a compact JSON object."""
-    return _ENTRY_FRAME_BYTES + sum(map(json_size, (ref, provenance, turn_id, preview, proof_kind)))
+def fields_size(*texts: str | None) -> int:
+    """The bytes that all of `texts` take as JSON values. None is `null`."""
+    return sum([4 if text is None else json_size(text) for text in texts])
 
 
 def catalog_size(entries: Iterable[SizedEntry]) -> int:

@@ -5,8 +5,8 @@ from attrs import field
 from goalkit.core.evidence import PROVENANCE, ProofKind, Provenance, Record
 from goalkit.core.frozen import frozen
 from goalkit.core.hot import evolve, hot
-from goalkit.core.limits import Limits
-from goalkit_ext.kernels import catalog_size, entry_size, truncate_json, truncate_utf8
+from goalkit.core.limits import ENTRY_KEYS_BYTES, Limits
+from goalkit_ext.kernels import catalog_size, fields_size, truncate_json, truncate_utf8
 
 
 @hot
@@ -23,7 +23,7 @@ class CatalogEntry:
 
     @size_bytes.default
     def _size_bytes(self) -> int:
-        return entry_size(self.ref, self.provenance, self.turn_id, self.preview, self.proof_kind)
+        return ENTRY_KEYS_BYTES + fields_size(self.ref, self.provenance, self.turn_id, self.preview, self.proof_kind)
 
 
 @hot

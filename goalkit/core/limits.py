@@ -3,13 +3,16 @@
 from attrs import fields, frozen
 
 from goalkit.errors import InputError, shown
-from goalkit_ext.kernels import entry_size
+from goalkit_ext.kernels import fields_size
 
 # Room for a UUID, so that a host that calls `step` itself may use them for turns.
 TURN_ID_BYTES = 36
 
+ENTRY_KEYS_BYTES = len('{"ref":,"provenance":,"turnId":,"preview":,"proofKind":}')
 # A catalog entry with the longest of everything but the preview, and its comma.
-_ENTRY_FRAME_BYTES = entry_size(f"e{10**12}", "assistant_output", "t" * TURN_ID_BYTES, "", "delivered_output") + 1
+_ENTRY_FRAME_BYTES = (
+    ENTRY_KEYS_BYTES + fields_size(f"e{10**12}", "assistant_output", "t" * TURN_ID_BYTES, "", "delivered_output") + 1
+)
 
 # Under these, a limit leaves no room for what it bounds: one character, a cut mark, a request's frame.
 _LEAST = {

@@ -13,7 +13,7 @@ from goalkit.core.proposal import POLICY, Proposal
 from goalkit.core.refusal import Refusal
 from goalkit.core.text import ESCAPED, clip
 from goalkit.core.verification import Case, objective_room
-from goalkit_ext.kernels import json_size
+from goalkit_ext.kernels import fields_size, json_size
 
 _REQUEST_FRAME_BYTES = len(
     '{"key":,"goalId":,"objective":,"proposal":{"status":,"reason":,"evidenceRefs":[],"blockerKind":},'
@@ -21,7 +21,6 @@ _REQUEST_FRAME_BYTES = len(
 )
 _RECORD_FRAME_BYTES = len('{"ref":,"proofKind":,"turnId":,"tool":,"arguments":,"failed":false,"content":}')
 _AGENT_FRAME_BYTES = len(',"agent":')
-_NULL_BYTES = len("null")
 
 
 @frozen
@@ -52,17 +51,11 @@ def open_request(key: str, case: Case, limits: Limits) -> tuple[RequestBody, int
 
 
 def record_size(record: Record) -> int:
-    tool, arguments, agent = record.tool, record.arguments, record.agent
     return (
         _RECORD_FRAME_BYTES
         - record.failed  # true is a letter shorter than false
-        + json_size(record.ref)
-        + json_size(record.proof_kind)
-        + json_size(record.turn_id)
-        + json_size(record.content)
-        + (_NULL_BYTES if tool is None else json_size(tool))
-        + (_NULL_BYTES if arguments is None else json_size(arguments))
-        + (0 if agent is None else _AGENT_FRAME_BYTES + json_size(agent))
+        + fields_size(record.ref, record.proof_kind, record.turn_id, record.content, record.tool, record.arguments)
+        + (0 if record.agent is None else _AGENT_FRAME_BYTES + json_size(record.agent))
     )
 
 
@@ -71,7 +64,7 @@ def request_size(body: RequestBody) -> int:
     texts = body.key, body.goal_id, body.objective, body.policy, proposal.status, proposal.reason, proposal.blocker_kind
     return (
         _REQUEST_FRAME_BYTES
-        + sum(_NULL_BYTES if text is None else json_size(text) for text in texts)
+        + fields_size(*texts)
         + criteria_size([Criterion(*pair) for pair in body.criteria.items()])
         + _listed_size([json_size(ref) for ref in proposal.evidence_refs])
         + _listed_size([record_size(record) for record in body.evidence])

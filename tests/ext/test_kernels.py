@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from goalkit.core.limits import ENTRY_KEYS_BYTES
 from goalkit_ext import _twins
 
 MEASURES = ["utf8_size", "json_size", "has_surrogate", "count_tokens"]
@@ -170,7 +171,7 @@ def test_a_str_subclass_is_text(backend):
         assert getattr(backend, name)(Kind.FACT) == getattr(backend, name)(Kind.FACT.value)
     for name in CUTS:
         assert_longest_fit(backend, name, Kind.FACT, 5)
-    assert backend.entry_size(*[Kind.FACT] * 5) == backend.entry_size(*[Kind.FACT.value] * 5)
+    assert backend.fields_size(Kind.FACT, None) == backend.json_size(Kind.FACT.value) + len("null")
 
 
 @pytest.mark.parametrize("name", CUTS)
@@ -184,17 +185,20 @@ def test_a_negative_limit_is_refused(backend, name, max_bytes):
 def test_a_wrong_type_is_a_type_error(backend, wrong):
     calls = [(name, [wrong]) for name in MEASURES]
     calls += [(name, arguments) for name in CUTS for arguments in ([wrong, 1], [wrong, -1], ["a", wrong])]
-    calls += [("entry_size", [*"abcd", wrong]), ("catalog_size", [[SimpleNamespace(size_bytes=wrong)]])]
+    calls += [
+        ("fields_size", ["a", 1 if wrong is None else wrong]),
+        ("catalog_size", [[SimpleNamespace(size_bytes=wrong)]]),
+    ]
     for name, arguments in calls:
         with pytest.raises(TypeError):
             getattr(backend, name)(*arguments)
 
 
 @settings(max_examples=30)
-@given(rows=st.lists(st.tuples(*[st.text()] * 5), max_size=4))
+@given(rows=st.lists(st.tuples(*[st.none() | st.text()] * 5), max_size=4))
 def test_a_catalog_is_sized_as_it_is_encoded(backend, rows):
     encoded = msgspec.json.encode([dict(zip(ENTRY_KEYS, row, strict=True)) for row in rows])
-    entries = [SimpleNamespace(size_bytes=backend.entry_size(*row)) for row in rows]
+    entries = [SimpleNamespace(size_bytes=ENTRY_KEYS_BYTES + backend.fields_size(*row)) for row in rows]
     for container in (list, tuple, iter):
         assert backend.catalog_size(container(entries)) == len(encoded)
 
