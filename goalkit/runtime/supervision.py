@@ -61,6 +61,11 @@ def awaited_worker(runtime: Runtime) -> str | None:
     return goal.phase.turn.worker if goal and isinstance(goal.phase, Closing) else None
 
 
+def last_record(runtime: Runtime) -> int:
+    """The number of the conversation's newest record."""
+    return drive(runtime.operations.repository.state()).last_record
+
+
 def sit_out_wait(runtime: Runtime) -> None:
     """Return when the goal's wait is over, or a command has ended it. This runtime may then begin a turn."""
     drive(runtime.operations.sit_out_wait())

@@ -49,7 +49,7 @@ class InstalledHooks:
         ]
         self._exclude_from_git(name, is_excluded=False)
         for conversation in conversations_of(self._project, self._format.name):
-            conversation.remove()
+            conversation.take_in_and_remove()
         for what in "found-empty", "held-out":
             self._keep(what, None)
         return changed

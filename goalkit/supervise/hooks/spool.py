@@ -67,6 +67,7 @@ def append(folder: str, entry: dict[str, object], most_entries: int | None = Non
 
 def stamp_of(store: str) -> list[list[int]]:
     """What changes with every commit to a SQLite file. A reader only makes an empty log, and removes it."""
+    store = os.path.realpath(store)  # SQLite puts its log beside the file that a link leads to
     found = [os.stat(path) for path in (store, f"{store}-wal") if os.path.exists(path)]
     return [[each.st_ino, each.st_size, each.st_mtime_ns] for each in found if each.st_size]
 

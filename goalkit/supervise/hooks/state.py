@@ -16,10 +16,11 @@ from attrs import astuple, evolve
 from goalkit.coding_agents.hooks import HookFormat, ToolUsed, hook_format
 from goalkit.coding_agents.shell_route import READ_BACK_TOOL
 from goalkit.coding_agents.table import NAMES, coding_agent
+from goalkit.core.evidence import ref_of
 from goalkit.core.observations import ToolAnswered, ToolCalled
-from goalkit.errors import StaleTurnError
+from goalkit.errors import GoalkitError, StaleTurnError
 from goalkit.runtime.attachments import attach, attachment
-from goalkit.runtime.supervision import SupervisedTurn
+from goalkit.runtime.supervision import SupervisedTurn, last_record
 from goalkit.runtime.sync import Runtime, Turn
 from goalkit.secrets import secret_hider
 from goalkit.stores import open_store
@@ -85,6 +86,16 @@ class ConversationFolder:
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
+    def take_in_and_remove(self) -> None:
+        """The folder stays if its spool must, as for a paused goal. Only the permit says which store it belongs to."""
+        with suppress(GoalkitError, OSError, ValueError):
+            path = json.loads((self.path / spool.PERMIT_NAME).read_bytes())["store"]
+            if (self.path / spool.SPOOL_NAME).exists() and os.path.exists(path):
+                with open_store(path) as store:
+                    self.take_in(Runtime(store, self._key))
+        if not (self.path / spool.SPOOL_NAME).exists():
+            self.remove()
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """The hooks of parallel tool calls run at the same time."""
@@ -123,7 +134,7 @@ class ConversationFolder:
                 notes.holds = 0
             for_the_goal = [used for goal_id, used in spooled if goal and goal_id == goal.id]
             if for_the_goal and turn:
-                put_file(self.path / spool.INTAKE_NAME, _newest_ref(runtime).encode())
+                put_file(self.path / spool.INTAKE_NAME, b"%d" % last_record(runtime))
             if not for_the_goal or (turn and self._record(turn, for_the_goal)):
                 (self.path / spool.SPOOL_NAME).unlink(missing_ok=True)
             (self.path / spool.INTAKE_NAME).unlink(missing_ok=True)
@@ -148,9 +159,14 @@ class ConversationFolder:
                 self._record(turn, [used for goal_id, used in self._spooled() if goal_id == goal.id])
 
     def _was_taken_in(self, runtime: Runtime) -> bool:
-        """If a process died while it took the spool in, its one commit has landed if there is a newer record."""
-        intake = self.path / spool.INTAKE_NAME
-        return intake.exists() and intake.read_text() != _newest_ref(runtime)
+        """If a process died while it took the spool in, its one commit has landed if a tool has a newer record.
+
+        The user's words, and goalkit's note of a pause, may have come from a host that knows of no spool.
+        """
+        if not (intake := self.path / spool.INTAKE_NAME).exists():
+            return False
+        newer = range(last_record(runtime), int(intake.read_text() or 0), -1)
+        return any(runtime.evidence(ref_of(number)).tool not in (None, "goalkit") for number in newer)
 
     def _spooled(self) -> Iterator[tuple[str, ToolUsed]]:
         """Each call, with the id of the goal that it was made for."""
@@ -223,11 +239,6 @@ def agent_of_shell(environment: Mapping[str, str], key: str, places: Iterable[Pa
         if (name := each.partition("-")[0]) in NAMES and hook_format(name).is_shell_of(each, environment):
             return coding_agent(name).title
     return None
-
-
-def _newest_ref(runtime: Runtime) -> str:
-    catalog = runtime.catalog()
-    return catalog.entries[-1].ref if catalog and catalog.entries else ""
 
 
 def _prompt_checksum(prompt: str) -> int:

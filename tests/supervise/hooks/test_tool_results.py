@@ -6,7 +6,7 @@ import pytest
 import goalkit
 from goalkit.cli import main
 from goalkit.runtime.supervision import SupervisedTurn
-from tests.supervise.hooks.conftest import context_of
+from tests.supervise.hooks.conftest import CHECK, context_of
 
 GOAL = "goalkit: Make the test pass"
 
@@ -139,3 +139,39 @@ def test_an_agent_cannot_export_what_a_held_out_check_printed(chat, monkeypatch)
     chat.type(GOAL)
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", chat.session)
     assert main(["export", "--key", chat.key]) == 1
+
+
+@pytest.mark.parametrize("command", [goalkit.Runtime.pause, lambda runtime: runtime.record_user("Go on.")])
+def test_a_hosts_record_is_not_taken_for_an_intake_that_failed(chat, monkeypatch, command):
+    chat.type(GOAL)
+    chat.shell("work", "spooled")
+    with monkeypatch.context() as patch:
+        patch.setattr(SupervisedTurn, "observe", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            chat.stop()
+    with goalkit.open_store(chat.state / "goals.db") as store:
+        command(goalkit.Runtime(store, chat.key))
+    chat.type("goalkit: resume")
+    assert [record.content for record in chat.records("external_fact") if record.tool == "Bash"] == ["spooled"]
+
+
+def test_a_pause_is_noticed_in_a_store_behind_a_link(chat_with, tmp_path):
+    (link := tmp_path / "link.db").symlink_to(tmp_path / "real.db")
+    chat = chat_with("claude", "--check", CHECK, "--store", str(link))
+    chat.type(GOAL)
+    with goalkit.open_store(link) as store:  # while it is open, the pause is only in the log
+        goalkit.Runtime(store, chat.key).pause()
+        assert "Stop working" in context_of(chat.shell("work"))
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_uninstalling_loses_no_result(chat, is_paused):
+    chat.type(GOAL)
+    if is_paused:
+        assert main(["pause", "--key", chat.key]) == 0
+    chat.shell("work", "spooled")
+    assert main(["hook", "uninstall"]) == 0
+    assert chat.folder.exists() == is_paused
+    chat.install()
+    chat.type("goalkit: resume")
+    assert [record.content for record in chat.records("external_fact") if record.tool == "Bash"] == ["spooled"]
