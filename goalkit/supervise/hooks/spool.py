@@ -59,6 +59,8 @@ def append(folder: str, entry: dict[str, object], most_entries: int | None = Non
             if file.write(line) != len(line):
                 raise OSError(f"The disk is too full for {folder}.")
             os.fsync(file.fileno())
+            if not earlier:
+                _keep_new_names(folder)
         except OSError:
             file.truncate(len(earlier))  # or the slow way would record it a second time
             raise
@@ -80,6 +82,15 @@ def has_gained(path: str, offset: int, mark: str) -> bool:
             return any(mark.encode() in line for line in file)
     except OSError:  # the agent has not saved it yet
         return False
+
+
+def _keep_new_names(folder: str) -> None:
+    """A new file outlasts a power cut only once its folder is on disk too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _holds_a_secret(text: str, fields: object) -> bool:

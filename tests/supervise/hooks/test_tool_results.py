@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 import goalkit
 from goalkit.cli import main
 from goalkit.runtime.supervision import SupervisedTurn
+from goalkit.supervise.hooks import spool
 from tests.supervise.hooks.conftest import CHECK, context_of
 
 GOAL = "goalkit: Make the test pass"
@@ -175,3 +177,11 @@ def test_uninstalling_loses_no_result(chat, is_paused):
     chat.install()
     chat.type("goalkit: resume")
     assert [record.content for record in chat.records("external_fact") if record.tool == "Bash"] == ["spooled"]
+
+
+def test_a_new_spool_is_on_disk_with_its_name(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    spool.append(str(tmp_path), {}), spool.append(str(tmp_path), {})
+    file = (tmp_path / spool.SPOOL_NAME).stat().st_ino
+    assert synced == [file, tmp_path.stat().st_ino, file]
