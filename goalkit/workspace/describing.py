@@ -80,7 +80,7 @@ class Describer:
             else:
                 pairs[change] = old, new
         bodies.update(zip(pairs, git.unified_diffs([*pairs.values()]) if pairs else (), strict=True))
-        return [f"--- {self.name(each.path)}\n{bodies[each] or '(the text is the same)'}" for each in changes]
+        return [f"--- {self.name(each.path)}\n{bodies[each] or '(no lines differ)'}" for each in changes]
 
     def name(self, path: str) -> str:
         """An odd name is quoted, so that it cannot pass for other lines."""
