@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, Protocol, TypeVar
 
-import attrs
-
 from goalkit_ext import _volatile
 
 T = TypeVar("T")
@@ -163,6 +161,8 @@ def mask_volatile(text: str) -> str:
 
 def evolve(record: T, /, **changes: object) -> T:
     """A copy of an attrs record with `changes` applied, as `attrs.evolve` makes it."""
+    import attrs  # a hook imports this module before `site` has put other packages on the path
+
     return attrs.evolve(record, **changes)  # type: ignore[misc]  # mypy cannot tell that T is an attrs class
 
 

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+# The kernels' own tests, and those of the hook that imports the kernels with nothing else on the path.
+_IN_EVERY_SAMPLE = "tests/ext/", "tests/supervise/hooks/test_entry.py"
+
 
 def pytest_addoption(parser):
     parser.addoption("--once", type=Path, help="a file of the tests that have passed: leave them out, and add to it")
@@ -31,7 +34,7 @@ def pytest_collection_modifyitems(config, items):
         item
         for item in items
         if item.nodeid not in passed
-        and (item.nodeid.startswith("tests/ext/") or zlib.crc32(item.nodeid.encode()) % one_in == 0)
+        and (item.nodeid.startswith(_IN_EVERY_SAMPLE) or zlib.crc32(item.nodeid.encode()) % one_in == 0)
     ]
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from goalkit_ext import BACKEND
 from tests.supervise.hooks.conftest import is_held
 
 
@@ -44,10 +45,8 @@ def test_a_conversation_with_no_goal_and_a_tool_call_import_next_to_nothing(chat
     assert "os" in bare
     for payload in other.payload("UserPromptSubmit", prompt="Hi."), other.payload("PostToolUse", error="goalkit: x"):
         assert imported(other.command, payload) - bare == {"goalkit", "goalkit.supervise", "goalkit.supervise.location"}
-    assert (
-        not {"attrs", "msgspec", "typing"}
-        & imported(chat.command, chat.payload("PostToolUse", tool_response="ok")) - bare
-    )
+    slow = {"attrs", "msgspec", "typing"} if BACKEND == "cython" else {"attrs", "msgspec"}
+    assert not slow & imported(chat.command, chat.payload("PostToolUse", tool_response="ok")) - bare
 
 
 def test_an_agent_that_goalkit_run_drives_is_left_alone(chat):
