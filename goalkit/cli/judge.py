@@ -101,7 +101,8 @@ class ModelJudge:
     def _own_headers(self, key: str, omit: object) -> dict[str, object]:
         """An SDK adds headers from the environment. They are meant for another server, and may hold its key."""
         lines = os.environ.get(f"{self.sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
-        names = ("OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines))
+        custom = [line.partition(":")[0].strip() for line in lines]
+        names = ("Authorization", "OpenAI-Organization", "OpenAI-Project", *custom)
         own = {"Authorization": f"Bearer {key}"} if self.sdk == "openai" else {"X-Api-Key": key}
         return {name: own.get(name.title(), omit) for name in (*names, *own) if name}
 
