@@ -364,6 +364,7 @@ async def test_a_quota_and_an_approval_stop_a_frameworks_goal_and_the_handle_car
     paid, refusals = [], iter(["Acme is over its quota."])
     host.script([Reply(calls=[Call("refund", {"cents": 300})]), PROPOSAL])
     host.runtime.clear()
+    host.agent()  # if a package is missing, this skips the test; an activity would be tried again for ever
     async with rig_for(host.store) as rig, rig.worker(None, runtime_for, agent_for):
         assert ((await rig.goal.run()).status, rig.runtime.goal.limit_kind) == ("usage_limited", "quota")
         await rig.goal.resume()
