@@ -3,13 +3,12 @@
 A record is written before each step that a crash could cut short. It lies with the goal's snapshots.
 """
 
-import fcntl
 import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +17,8 @@ from attrs import evolve, frozen
 
 from goalkit.core.goal import Status
 from goalkit.core.text import UTF8
-from goalkit.errors import ConflictError, GoalkitError
+from goalkit.errors import GoalkitError
+from goalkit.process.locks import locked_or_refused
 from goalkit.runtime.sync import Runtime
 from goalkit.stores.base import Store
 from goalkit.supervise.location import put_file
@@ -208,19 +208,10 @@ def give_up(store: Store, key: str, *, dry_run: bool = False) -> None:
             release(store, key, dry_run=dry_run)
 
 
-@contextmanager
-def claimed(store: Store, key: str) -> Iterator[None]:
-    """Keep other runs, and `delete`, away from a goal and its worktree. The lock dies with its process."""
-    deadline = time.monotonic() + _LOCK_SECONDS
-    with open(store.folder_for(key) / LISTED_LOCK, "wb") as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() > deadline:
-                raise ConflictError(f"Another run has the goal {key!r}. Wait for it to end, or end it with Ctrl-C.")
-            time.sleep(0.05)
-        yield
+def claimed(store: Store, key: str) -> AbstractContextManager[None]:
+    """Keep other runs, and `delete`, away from a goal and its worktree."""
+    refusal = f"Another run has the goal {key!r}. Wait for it to end, or end it with Ctrl-C."
+    return locked_or_refused(store.folder_for(key) / LISTED_LOCK, _LOCK_SECONDS, refusal)
 
 
 def _begun(runtime: Runtime, placement: Placement) -> Placement:

@@ -1,1 +1,1 @@
-"""Running a command, and keeping goalkit whole across a fork."""
+"""Running a command, locking others out, and keeping goalkit whole across a fork."""

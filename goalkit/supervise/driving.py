@@ -1,12 +1,11 @@
 """Driving one goal with one program, turn after turn, until the goal stops. It needs no command line."""
 
-import fcntl
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 from goalkit.core.goal import Goal, Status, as_cleared
-from goalkit.errors import ConflictError, StaleTurnError, TransitionError
+from goalkit.errors import StaleTurnError, TransitionError
+from goalkit.process.locks import locked_or_refused
 from goalkit.process.running import GRACE_SECONDS, POLL_SECONDS
 from goalkit.runtime.sync import Runtime, Turn, run
 from goalkit.supervise.environment import Launcher, lack_of_room, temporary_launcher
@@ -88,16 +87,7 @@ def _pausing_if_full(runtime: Runtime) -> Iterator[None]:
             runtime.pause(reason=reason, by="goalkit")
 
 
-@contextmanager
-def only_run(runtime: Runtime) -> Iterator[None]:
+def only_run(runtime: Runtime) -> AbstractContextManager[None]:
     """A turn's lease does not cover the first checks, a wait or `--replace`. This lock does, and dies with its run."""
-    deadline = time.monotonic() + _WINDING_DOWN_SECONDS
-    with open(runtime.store.folder_for(runtime.key) / "run.lock", "wb") as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() > deadline:
-                raise ConflictError("Another run is at work on this goal. To end that one, use `goalkit pause`.")
-            time.sleep(POLL_SECONDS)
-        yield
+    refusal = "Another run is at work on this goal. To end that one, use `goalkit pause`."
+    return locked_or_refused(runtime.store.folder_for(runtime.key) / "run.lock", _WINDING_DOWN_SECONDS, refusal)

@@ -3,7 +3,6 @@
 It uses the user's git settings, since filters such as LFS must apply, but runs no hook and signs nothing.
 """
 
-import fcntl
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from goalkit.process.locks import locked_folder
 from goalkit.workspace import git
 from goalkit.workspace.git import GitError
 from goalkit.workspace.listing import BYPRODUCTS
@@ -161,13 +161,9 @@ class Worktree:
     def _writing(self) -> Iterator["_Writer"]:
         """One goalkit writes to a repository at a time, so a lock that git has left on the branch is stale."""
         common = self.checkout / os.fsdecode(git.ask(self.checkout, "rev-parse", "--git-common-dir")).rstrip("\n")
-        lock = os.open(common, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked_folder(common) as lock:
             (common / f"{self._ref}.lock").unlink(missing_ok=True)
             yield _Writer(lock)
-        finally:
-            os.close(lock)
 
 
 @frozen

@@ -1,6 +1,5 @@
 """What one hook leaves for the next: notes in the store, and a folder for each conversation that has a goal."""
 
-import fcntl
 import io
 import json
 import os
@@ -19,6 +18,7 @@ from goalkit.coding_agents.table import NAMES, coding_agent
 from goalkit.core.evidence import ref_of
 from goalkit.core.observations import ToolAnswered, ToolCalled
 from goalkit.errors import GoalkitError, StaleTurnError
+from goalkit.process.locks import locked_folder
 from goalkit.runtime.attachments import attach, attachment
 from goalkit.runtime.supervision import SupervisedTurn, last_record
 from goalkit.runtime.sync import Runtime, Turn
@@ -97,18 +97,8 @@ class ConversationFolder:
             self.remove()
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """The hooks of parallel tool calls run at the same time."""
-        lock = os.open(self.path, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(lock)
-
-    @contextmanager
     def editing_notes(self, runtime: Runtime) -> Iterator[Notes]:
-        with self._locked():
+        with locked_folder(self.path):  # the hooks of parallel tool calls run at the same time
             notes = read_notes(runtime)
             before = msgspec.to_builtins(notes)
             yield notes
@@ -151,7 +141,7 @@ class ConversationFolder:
         from goalkit.conversations.export import export_conversation  # which no hook needs
         from goalkit.conversations.importing import import_conversation
 
-        with self._locked():
+        with locked_folder(self.path):
             export_conversation(store, self._key, file := io.BytesIO())
             file.seek(0)
             runtime = Runtime(target, import_conversation(target, file))
