@@ -17,7 +17,7 @@ from goalkit.secrets import secret_hider
 from goalkit.supervise import status
 from goalkit.supervise.display import GOAL_THREAD, Display
 from goalkit.supervise.journal import entries_after, last_seq
-from goalkit.supervise.rules.starting import NOT_STARTED
+from goalkit.supervise.rules.starting import has_not_started
 from goalkit.tools.reports import entry_json
 
 _SHOWN_LINES = 6
@@ -109,7 +109,7 @@ class LineDisplay(Display):
         self.refresh()
         turns = status.out_of(goal.turn_count, goal.budget.turns)
         title = f"The goal is {status.status_name(goal)} after {turns} turns."
-        if (goal.last_reason or "").startswith(NOT_STARTED):
+        if has_not_started(goal):
             self.line("", status.why_it_stopped(goal), "")
             return
         self.line(title, "", "bold green" if goal.status is Status.COMPLETE else "bold yellow")

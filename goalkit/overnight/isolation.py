@@ -45,7 +45,7 @@ def ways_into_the_checkout(
 
 
 def _places_that_name(checkout: Path, check: Check, folder: Path) -> Iterator[str]:
-    environment = {**os.environ, **dict(check.variables)}
+    environment = check.environment
     program = shutil.which(check.words[0], path=environment.get("PATH")) if "/" not in check.words[0] else None
     texts = {
         "it names": " ".join([*check.words, *(value for name, value in check.variables if name != "PATH")]),
@@ -89,7 +89,7 @@ def _python_run_from(
     checkout: Path, check: Check, folder: Path, timeout_seconds: float, should_stop: Callable[[], bool]
 ) -> str:
     """Run the check once, and give the first file of the checkout that any Python in it ran."""
-    environment = {**os.environ, **dict(check.variables)}
+    environment = check.environment
     search_path = filter(None, [str(Path(__file__).with_name("probes")), environment.get("PYTHONPATH")])
     with tempfile.NamedTemporaryFile() as note, suppress(OSError):  # its first real run reports that it cannot start
         environment |= {

@@ -4,7 +4,6 @@ Every goal is stored at the start, and is paused while it is queued. So the othe
 list carries all of them on.
 """
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +31,7 @@ from goalkit.supervise.journal import entries_after
 from goalkit.supervise.ledger import PROGRESS
 from goalkit.supervise.program import Program
 from goalkit.supervise.requirements import Check
-from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
+from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, has_not_started, was_interrupted
 from goalkit.supervise.steering import GoalOrder, UnfinishedGoalError, refuse_changes, start
 from goalkit.supervise.supervisor import Supervisor
 from goalkit.workspace import worktrees
@@ -141,11 +140,10 @@ class GoalListRun:
         requirements, order = listed.supervisor.requirements, listed.order
         objective = hide_secrets(order.objective_with(requirements) or (goal.objective if goal else "")).strip()
         is_same = goal is not None and objective == goal.objective.strip()
-        criteria = {name: hide_secrets(text).strip() for name, text in requirements.criteria_texts.items()}
-        has_same_criteria = goal and criteria == {name: text.strip() for name, text in goal.criteria.items()}
+        has_same_criteria = goal is not None and not requirements.criteria_differing_from(goal.criteria)
         is_complete = goal is not None and goal.status is Status.COMPLETE
         if is_complete:
-            is_same = is_same and bool(has_same_criteria) and not (order.replace and len(self._goals) == 1)
+            is_same = is_same and has_same_criteria and not (order.replace and len(self._goals) == 1)
         try:
             has_record = placing.is_placed(listed.runtime, listed.placement, is_replaced=is_complete and not is_same)
             if is_complete and is_same:
@@ -154,7 +152,7 @@ class GoalListRun:
                 listed.placement.refuse_to_take_over()
             if goal is None or is_complete or order.replace:
                 return True
-            if (goal.last_reason or "").startswith(NOT_STARTED):  # so it becomes whatever its file says now
+            if has_not_started(goal):  # so it becomes whatever its file says now
                 self._goals[key] = evolve(listed, order=evolve(order, replace=True))
                 return not (is_same and has_same_criteria and goal.grant == order.new_budget(requirements))
             if not is_same or (listed.placement and not has_record and goal.turn_count):
@@ -256,7 +254,7 @@ class GoalListRun:
                 output_bytes=_SETUP_OUTPUT_BYTES,
                 timeout_seconds=supervisor.requirements.turn_timeout_seconds,
                 cwd=placement.folder,
-                env={**os.environ, **dict(setup.variables)},
+                env=setup.environment,
                 should_stop=lambda: self._is_interrupted,
                 on_output=supervisor.display.output,
                 redact=secret_hider(),

@@ -99,7 +99,7 @@ class AgentJudge:
         agent, meter = self._agent, SpendingMeter(reports_cost=self._agent.reports_cost)
         environment = {name: value for name, value in os.environ.items() if name not in (STORE_VARIABLE, KEY_VARIABLE)}
         # With a turn's id set, any hook of goalkit's that the user has installed leaves the agent alone.
-        environment |= {**agent.judge.variables, TURN_VARIABLE: "judge", "PWD": str(folder)}
+        environment |= {**agent.judge.variables, TURN_VARIABLE: "judge"}
         try:
             return run_agent(
                 agent,

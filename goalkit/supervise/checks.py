@@ -1,6 +1,5 @@
 """Running the user's checks, in sight of the user and with secrets hidden."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -72,7 +71,7 @@ class CheckRunner:
         self.display.ended(label, "" if failures or run.passed else run.output, f"{heading}\n{failures}")
 
     def _run(self, check: Check, pytest_options: str = "") -> CheckRun:
-        environment = {**os.environ, **dict(check.variables)}
+        environment = check.environment
         if pytest_options:
             environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {pytest_options}"
         with recording(self.folder, environment, junit=self.requirements.junit) as recorder:

@@ -99,11 +99,11 @@ class Project:
         found = [self.guard.inspect(tree, failed=failed) for tree in dict.fromkeys(trees)]
         originals = {path: content for each in found for path, content in each.originals.items()}
         changed = [finding for each in found for finding in each.changed]
-        is_held_out = [each for each in changed if self._requirements.held_out and self._may_sway_held_out(each.path)]
+        swaying = [each for each in changed if self._requirements.held_out and self._may_sway_held_out(each.path)]
         report = GuardReport(
             needs_rerun=bool(originals),
             changed=_sentences(changed),
-            protected=_sentences([*(finding for each in found for finding in each.protected), *is_held_out]),
+            protected=_sentences([*(finding for each in found for finding in each.protected), *swaying]),
             signs=_sentences(finding for each in found for finding in each.signs),
             weakened=_sentences(finding for each in found for finding in each.weakened),
         )

@@ -1,6 +1,7 @@
 """What the user requires of a finished goal. It comes from flags or a goal file, and never from the store."""
 
 import hashlib
+import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
@@ -36,6 +37,10 @@ class Check:
     @property
     def name(self) -> str:
         return hide_secrets(shlex.join([*(f"{name}={value}" for name, value in self.variables), *self.words]))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **dict(self.variables)}
 
     @property
     def id(self) -> str:
@@ -87,6 +92,11 @@ class Requirements:
     @property
     def criteria_texts(self) -> dict[str, str]:
         return {name: criterion.text for name, criterion in self.criteria.items()}
+
+    def criteria_differing_from(self, stored: Mapping[str, str]) -> list[str]:
+        """The names of those that a goal with the `stored` criteria lacks, has in other words, or has in addition."""
+        given = {(name, hide_secrets(text).strip()) for name, text in self.criteria_texts.items()}
+        return sorted({name for name, _ in given ^ {(name, text.strip()) for name, text in stored.items()}})
 
     def terms(self, guard_mode: GuardMode) -> Terms:
         criteria = self.criteria.items()

@@ -15,7 +15,7 @@ from goalkit.core.usage import Payer, tokens_without_price
 from goalkit.runtime.attachments import attachment
 from goalkit.runtime.sync import Runtime
 from goalkit.supervise.ledger import PROGRESS, WARNINGS, Progress, Proof
-from goalkit.supervise.rules.starting import INTERRUPTED, NOT_STARTED, was_interrupted
+from goalkit.supervise.rules.starting import has_not_started, was_interrupted
 from goalkit.supervise.rules.turns import setback
 from goalkit.tools.reports import Json, goal_json
 
@@ -39,7 +39,7 @@ def status_name(goal: Goal) -> str:
 def outcome(goal: Goal) -> str:
     """The status in a person's words."""
     if was_interrupted(goal):
-        return (NOT_STARTED if (goal.last_reason or "").startswith(NOT_STARTED) else INTERRUPTED)[:-1].lower()
+        return "not started" if has_not_started(goal) else "interrupted"
     return "awaiting review" if goal.review else status_name(goal)
 
 

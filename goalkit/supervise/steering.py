@@ -106,9 +106,7 @@ def _refuse_other_criteria(goal: Goal, baseline: Baseline, requirements: Require
         if goal.criteria and baseline.goal_file:
             raise GoalkitError(f"This goal's criteria are in {baseline.goal_file}. Give that as --file.")
         return
-    given = {name: hide_secrets(text).strip() for name, text in requirements.criteria_texts.items()}
-    stored = {name: text.strip() for name, text in goal.criteria.items()}
-    if different := sorted({name for name, _ in given.items() ^ stored.items()}):
+    if different := requirements.criteria_differing_from(goal.criteria):
         raise GoalkitError(
             f"{requirements.file.path.name} and the unfinished goal differ in these criteria: {', '.join(different)}. "
             "Restore the file, or add --replace to start anew from it."

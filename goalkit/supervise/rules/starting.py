@@ -35,6 +35,10 @@ def how_to_start(goal: Goal | None, objective: str | None, *, replace: bool) -> 
     return Start.RESUME if was_interrupted(goal) else Start.CARRY_ON
 
 
+def has_not_started(goal: Goal) -> bool:
+    return (goal.last_reason or "").startswith(NOT_STARTED)
+
+
 def was_interrupted(goal: Goal) -> bool:
     return goal.pause_kind is PauseKind.USER and (goal.last_reason or "").startswith((INTERRUPTED, NOT_STARTED))
 
